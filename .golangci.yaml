@@ -48,11 +48,20 @@ linters:
           deny:
             - {pkg: unsafe, desc: speed must come without it}
         internal:
-          files: ["**/internal/*/*.go", "!**/internal/testapi/*.go", "!**/test/**", "!**/reconciler/**", "!$test"]
+          files: ["**/internal/*/*.go", "!**/internal/testapi/*.go", "!**/internal/{status,verdict,commit}/*.go", "!**/test/**", "!**/reconciler/**", "!$test"]
           list-mode: lax
           allow: [github.com/headway/headway/internal]
           deny: &project
             - {pkg: github.com/headway/headway, desc: imports run one way; see docs/architecture.md}
+        pass:
+          files: ["**/internal/{status,verdict,commit}/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/headway/headway/internal
+            - github.com/headway/headway/retry
+            - github.com/headway/headway/conditions
+            - github.com/headway/headway/progress
+          deny: *project
         retry:
           files: ["**/retry/*.go", "!$test"]
           list-mode: lax

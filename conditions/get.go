@@ -38,9 +38,6 @@ func readIn(status shape.Status, generation int64, conditionType string) (c *met
 	if c, err = status.Condition(conditionType); c == nil {
 		return nil, false, err
 	}
-	judged := c.ObservedGeneration
-	if judged == 0 {
-		judged, _ = status.ObservedGeneration()
-	}
+	judged := status.Judged(c)
 	return c, judged == 0 || judged == generation, nil
 }

@@ -3,14 +3,17 @@ package docs_test
 import (
 	"context"
 	"errors"
+	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
 	"github.com/headway/headway/conditions"
 	v1 "github.com/headway/headway/examples/bucket/api/v1"
@@ -109,4 +112,33 @@ func SyncSteps(ctx context.Context, c client.Client, tracker *progress.Tracker, 
 		return 0, err
 	}
 	return outcome.RequeueAfter, run.Save(ctx)
+}
+
+func TestCheckpointOfOnesOwnSavesBetweenSteps(t *testing.T) {
+	ctx, b := t.Context(), photos()
+	c := fake.NewClientBuilder().WithScheme(scheme).WithObjects(b).WithStatusSubresource(b).Build()
+	tracker, err := NewTracker()
+	require.NoError(t, err)
+	run, err := tracker.StartWith(ctx, b, progress.Hook{
+		Checkpoint: func(ctx context.Context, run *progress.Run, _ string) error {
+			edits, err := run.Stage()
+			if err == nil && edits.Status {
+				err = c.Status().Update(ctx, b)
+			}
+			if err != nil {
+				return err
+			}
+			return run.Save(ctx)
+		},
+	})
+	require.NoError(t, err)
+	stored := &v1.Bucket{}
+	outcome := run.Do(ctx, func(ctx context.Context) error {
+		_ = run.Once(ctx, "first", func(context.Context) error { return nil })
+		return run.Once(ctx, "second", func(ctx context.Context) error { return c.Get(ctx, client.ObjectKeyFromObject(b), stored) }, progress.Slow())
+	})
+	require.NoError(t, outcome.Err)
+	steps := stored.Status.Progress["buckets.example.com"].Steps
+	require.Len(t, steps, 2)
+	require.Equal(t, []progress.State{progress.Succeeded, progress.Running}, []progress.State{steps[0].State, steps[1].State})
 }

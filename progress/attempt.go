@@ -28,8 +28,8 @@ type attemptKey struct{}
 // AttemptFrom returns the attempt that a handler's context belongs to, or the
 // zero Attempt for any other context.
 func AttemptFrom(ctx context.Context) Attempt {
-	a, _ := ctx.Value(attemptKey{}).(Attempt)
-	return a
+	a, _ := ctx.Value(attemptKey{}).(*Attempt)
+	return *cmp.Or(a, &Attempt{})
 }
 
 // PreviousInput decodes the input of the step's last success into the pointers,
@@ -50,30 +50,11 @@ func (a Attempt) PreviousInput(pointers ...any) (bool, error) {
 	return true, nil
 }
 
-// attemptContext is context.WithValue, for a value that few handlers ask for.
-type attemptContext struct {
-	context.Context
-	began time.Time
-	from  *Record // The record that the attempt starts from.
-}
-
-var firstRun = &Record{State: Pending}
-
+// withAttempt returns the context for a handler that starts from rec.
 func withAttempt(ctx context.Context, rec *Record, began time.Time) context.Context {
-	if rec.State == Pending && rec.Cause == "" && !rec.Interrupted && rec.Attempts == 0 {
-		return &attemptContext{ctx, began, firstRun}
+	a := &Attempt{Number: rec.Attempts + 1, Started: rec.Started.Time(), Cause: Retry, Interrupted: rec.Interrupted, previous: rec.KeptInput}
+	if rec.State == Pending {
+		a.Started, a.Cause = began, cmp.Or(rec.Cause, FirstRun)
 	}
-	from := *rec
-	return &attemptContext{ctx, began, &from}
-}
-
-func (c *attemptContext) Value(key any) any {
-	if key != (attemptKey{}) {
-		return c.Context.Value(key)
-	}
-	a := Attempt{Number: c.from.Attempts + 1, Started: c.from.Started.Time(), Cause: Retry, Interrupted: c.from.Interrupted, previous: c.from.KeptInput}
-	if c.from.State == Pending {
-		a.Started, a.Cause = c.began, cmp.Or(c.from.Cause, FirstRun)
-	}
-	return a
+	return context.WithValue(ctx, attemptKey{}, a)
 }

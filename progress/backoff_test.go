@@ -33,7 +33,7 @@ func TestBackoffDoublesAndHoldsAcrossRestarts(t *testing.T) {
 			require.False(t, g.changed)
 			requireClass(t, retry.ClassTransient, held)
 			require.EqualError(t, held.Err, ran.Err.Error())
-			require.Equal(t, ran.Gist, held.Gist)
+			require.Equal(t, ran.Fingerprint, held.Fingerprint)
 			require.Equal(t, time.Millisecond, held.RequeueAfter)
 			g.advance(time.Millisecond)
 		}

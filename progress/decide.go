@@ -10,7 +10,7 @@ type action uint8
 
 const (
 	skip    action = iota // It is done.
-	hold                  // It is not due, or needs a person.
+	notDue                // It is not due, or needs a person.
 	attempt               // It runs.
 	early                 // It runs although it is not due, so a failure does not count.
 )
@@ -63,7 +63,7 @@ func (c *call) decideUnfinished(rec *Record, now time.Time, woken bool) action {
 	case rec.State == Retrying && (woken || rec.Nested), rec.State == Exhausted && rec.Nested && c.root:
 		return early
 	}
-	return hold
+	return notDue
 }
 
 // repeats reports whether a step's interval, or a parent's, has come round.

@@ -43,15 +43,15 @@ func (r *Run) Each(ctx context.Context, name string, keys []string, h func(ctx c
 		members, err = r.members(&group, keys)
 	}
 	if err != nil {
-		return r.current().adopt(r.misuse(group.name, err), true, false)
+		return r.current().note(r.misuse(group.name, err), true, false)
 	}
-	if own := r.record(group.name); own.unfinished() { // It was a single step until now.
-		r.put(group.name, &noRecord)
+	if own := r.records.get(group.name); own.unfinished() { // It was a single step until now.
+		r.records.put(group.name, &noRecord)
 	}
 	r.dropLeavers(ctx, group.name)
 	r.voidChanged(ctx, &group, members)
 	problem, open := r.runMembers(ctx, &group, members, h)
-	return r.current().adopt(problem, open, group.optional)
+	return r.current().note(problem, open, group.optional)
 }
 
 // member is what sets one key's call apart from the group's.
@@ -96,7 +96,7 @@ func escapeKey(key string) string {
 // dropLeavers drops the records of keys that left, and of the steps inside them.
 func (r *Run) dropLeavers(ctx context.Context, group string) {
 	prefix := group + "/"
-	records := below(r.base, prefix)
+	records := below(r.records.sorted, prefix)
 	for i := range records {
 		name := records[i].Name
 		owner := name
@@ -113,7 +113,7 @@ func (r *Run) dropLeavers(ctx context.Context, group string) {
 func (r *Run) voidChanged(ctx context.Context, group *call, members []member) {
 	var void []Record
 	for _, m := range members {
-		void = append(void, r.voided(r.record(m.name), m.digest)...)
+		void = append(void, r.voided(r.records.get(m.name), m.digest)...)
 	}
 	if void != nil && r.confirm(ctx) {
 		r.checkpoint(ctx, group.name, void...)
@@ -134,10 +134,12 @@ func (r *Run) runMembers(ctx context.Context, group *call, members []member, h f
 		}
 		batch := r.batched - saved
 		if batch > 0 && !group.batched && (batch >= max(minBatch, growth*(saved-first)) || r.now().Sub(batchStart) >= batchTime) {
-			r.unsaved, saved, batchStart = true, r.batched, r.now()
+			r.successes, saved, batchStart = r.successes+1, r.batched, r.now()
 		}
 	}
-	r.unsaved = r.unsaved || r.batched > saved && !group.batched
+	if r.batched > saved && !group.batched {
+		r.successes++
+	}
 	done := len(members) - len(problems)
 	sum := combine(problems)
 	if sum != nil {

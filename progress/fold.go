@@ -63,9 +63,9 @@ func (c *call) fold(rec *Record, act action, end *ending) {
 	c.limit(rec, end.ended, true)
 }
 
-// announced returns the record that shows a slow step running. It is written as
+// running returns the record that shows a slow step running. It is written as
 // if the attempt had failed, which is what a crash must leave behind.
-func (c *call) announced(rec Record, now time.Time, random float64) Record {
+func (c *call) running(rec Record, now time.Time, random float64) Record {
 	rec.State, rec.Started = Running, cmp.Or(rec.Started, stamp(now))
 	rec.Attempts++
 	rec.NextAttempt = stampUp(now.Add(c.policy.Backoff(rec.Attempts, random)))

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/headway/headway/internal/testapi"
 	"github.com/headway/headway/progress"
 	"github.com/headway/headway/retry"
 	"github.com/headway/headway/storage"
@@ -52,7 +53,7 @@ func TestDigestsArePartOfTheFormat(t *testing.T) {
 func (g *rig) requireReadable() {
 	w := newWidget()
 	w.Status.Progress = progress.Status{controller: g.ledger()}
-	subject := g.tracker.Subject(w)
+	subject := progress.Subject{Controller: controller, Kind: testapi.WidgetKind, Object: w}
 	l, err := progress.Read(g.t.Context(), storage.Status(), &subject)
 	require.NoError(g.t, err)
 	require.True(g.t, l.Equal(g.run.Ledger()), "JSON changed the records")
@@ -152,13 +153,13 @@ func FuzzStoredRecord(f *testing.F) {
 		rec.Started, rec.NextAttempt, rec.WaitingSince, rec.LastSuccess = stamp, stamp, stamp, stamp
 		w := newWidget()
 		w.Status.Progress = progress.Status{controller: l}
-		subject := g.tracker.Subject(w)
+		subject := progress.Subject{Controller: controller, Kind: testapi.WidgetKind, Object: w}
 		l, err := progress.Read(t.Context(), storage.Status(), &subject)
 		if err != nil {
 			require.Equal(t, "RecordsCorrupt", retry.Classify(err).Reason)
 			return
 		}
-		g.run = g.tracker.Drive(w, l, g)
+		g.run = g.start(w, l)
 		outcome := g.run.Do(t.Context(), body)
 		g.save()
 		g.requireReadable()

@@ -143,7 +143,7 @@ func TestInputThatReturnsAfterACrashRunsAgain(t *testing.T) {
 	assert.Equal(t, []string{"a"}, g.trace)
 }
 
-func TestNoStepRunsAfterTheDriverFails(t *testing.T) {
+func TestNoStepRunsAfterTheHookFails(t *testing.T) {
 	for name, fail := range map[string]func(g *rig){
 		"to confirm": func(g *rig) { g.confirmErr = errBoom },
 		"to save":    func(g *rig) { g.checkpointErr = errBoom },
@@ -161,7 +161,7 @@ func TestNoStepRunsAfterTheDriverFails(t *testing.T) {
 	}
 }
 
-func TestSettledPassNeedsNoDriver(t *testing.T) {
+func TestSettledPassNeedsNoHook(t *testing.T) {
 	g := newRig(t)
 	body := all(g.once("a", nil), g.ensure("b", nil, progress.Slow()))
 	g.pass(body)

@@ -29,8 +29,8 @@ type frame struct {
 
 func (r *Run) current() *frame { return &r.frames[len(r.frames)-1] }
 
-// adopt notes how a step inside the handler ended, and returns its error.
-func (f *frame) adopt(problem *stepError, open, optional bool) error {
+// note records how a step inside the handler ended, and returns its error.
+func (f *frame) note(problem *stepError, open, optional bool) error {
 	f.called, f.open = true, f.open || open
 	if problem == nil {
 		return nil
@@ -114,7 +114,7 @@ func protect(ctx context.Context, h Handler, stack *string) (err error) {
 // held any. A step's error that a handler returns counts even if it is optional:
 // the handler may have stopped early because of it.
 func (r *Run) ownError(err error) (own error, pruned bool) { //nolint:revive // The error is the value here.
-	if e, ok := err.(*stepError); ok && e.run == r && e.serial == r.serial { //nolint:errorlint // The walk is outermost first.
+	if e, ok := err.(*stepError); ok && e.run == r { //nolint:errorlint // The walk is outermost first.
 		e.ignorable = false
 		return nil, true
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/headway/headway/internal/text"
 )
@@ -48,54 +47,33 @@ func (l Ledger) Step(name string) (Record, bool) {
 	return Record{}, false
 }
 
-// With returns l with records replaced, added or, if they have no state, removed. The
-// changes are sorted by name, as a ledger's records are.
-func (l Ledger) With(changes []Record) Ledger {
-	merged, rest := make([]Record, 0, len(l.Steps)+len(changes)), l.Steps
-	for i := range changes {
-		at, replaced := search(rest, changes[i].Name)
-		merged = append(merged, rest[:at]...)
-		if rest = rest[at:]; replaced {
-			rest = rest[1:]
-		}
-		if changes[i].State != "" {
-			merged = append(merged, changes[i])
+// Merge returns l with the changes that turned base into ours. After a conflict, that
+// puts one pass's records beside what another process has stored.
+func (l Ledger) Merge(base, ours Ledger) Ledger {
+	merged, before, after := recordSet{sorted: l.Steps}, recordSet{sorted: base.Steps}, recordSet{sorted: ours.Steps}
+	for _, records := range [...][]Record{base.Steps, ours.Steps} {
+		for i := range records {
+			if name := records[i].Name; *before.get(name) != *after.get(name) {
+				merged.put(name, after.get(name))
+			}
 		}
 	}
-	l.Steps = append(merged, rest...)
+	if len(ours.Steps) > 0 {
+		l = ours
+	}
+	if l.Steps = merged.all(); len(l.Steps) == 0 {
+		return Ledger{}
+	}
 	return l
 }
 
 // Equal reports whether two ledgers hold the same records for the same object.
 // All ledgers without records are equal.
 func (l Ledger) Equal(other Ledger) bool {
-	return slices.Equal(l.Steps, other.Steps) && (len(l.Steps) == 0 || l.UID == other.UID && l.Object == other.Object)
-}
-
-func search(records []Record, name string) (int, bool) {
-	low, high := 0, len(records)
-	for low < high { // slices.BinarySearchFunc would copy a Record for each comparison.
-		if mid := (low + high) / 2; records[mid].Name < name {
-			low = mid + 1
-		} else {
-			high = mid
-		}
+	if len(l.Steps) == 0 || len(other.Steps) != len(l.Steps) {
+		return len(l.Steps) == len(other.Steps)
 	}
-	return low, low < len(records) && records[low].Name == name
-}
-
-func sortRecords(records []Record) {
-	slices.SortFunc(records, func(a, b Record) int { return cmp.Compare(a.Name, b.Name) })
-}
-
-// below returns the records whose names start with prefix.
-func below(records []Record, prefix string) []Record {
-	start, _ := search(records, prefix)
-	end := start
-	for end < len(records) && strings.HasPrefix(records[end].Name, prefix) {
-		end++
-	}
-	return records[start:end]
+	return l.UID == other.UID && l.Object == other.Object && (&l.Steps[0] == &other.Steps[0] || slices.Equal(l.Steps, other.Steps))
 }
 
 // checked returns l with its records in order, or what is wrong with it.
@@ -112,7 +90,7 @@ func (l Ledger) checked() (Ledger, error) {
 		return l, nil
 	}
 	l.Steps = slices.Clone(l.Steps)
-	sortRecords(l.Steps)
+	slices.SortFunc(l.Steps, func(a, b Record) int { return cmp.Compare(a.Name, b.Name) })
 	if i := firstOutOfOrder(l.Steps); i >= 0 {
 		return l, fmt.Errorf("record %q appears twice", text.Cut(l.Steps[i].Name, maxName))
 	}

@@ -72,7 +72,7 @@ func Every(interval time.Duration) Option {
 
 // Slow saves a step's record as Running before the handler starts. People see it
 // run, a crash inside it counts as an attempt, and the next attempt is told. Polls
-// of a waiting step and rechecks of a finished Ensure are not announced.
+// of a waiting step and rechecks of a finished Ensure are not saved as Running.
 func Slow() Option {
 	return func(s *settings) { s.slow = true }
 }

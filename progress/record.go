@@ -12,7 +12,7 @@ type State string
 const (
 	// Pending is for a step that has to run but has no attempt to show yet.
 	Pending State = "Pending"
-	// Running is for a slow step, from its announcement to its outcome.
+	// Running is for a slow step, from just before it starts to its outcome.
 	Running State = "Running"
 	// Waiting is for a step that waits for something else, or for its children.
 	Waiting State = "Waiting"

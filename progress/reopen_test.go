@@ -105,7 +105,7 @@ func TestKindsWithNoGenerationReopenOnTheirContent(t *testing.T) {
 
 func TestSpecThatArrivesDuringAFailingStepStillReopensIt(t *testing.T) {
 	g := newRig(t)
-	run := g.tracker.Drive(g.obj, progress.Ledger{}, g)
+	run := g.start(g.obj, progress.Ledger{})
 	run.Do(t.Context(), func(ctx context.Context) error {
 		return run.Once(ctx, "a", func(context.Context) error { g.editSpec("fetched again"); return errTerminal })
 	})

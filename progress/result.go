@@ -40,9 +40,9 @@ func encodeResult(result any) (string, error) {
 	return string(data), nil
 }
 
-// adoptResult takes what is in the variable as the result of a step that is done
+// existingResult takes what is in the variable as the result of a step that is done
 // without one. An empty variable would be copied over the real value in the status.
-func adoptResult(v result) (string, error) {
+func existingResult(v result) (string, error) {
 	if reflect.ValueOf(v.pointer()).Elem().IsZero() {
 		return "", errors.New("it is done but has no result to hand back: put the existing value into the variable before the call, or Forget the step to run it again")
 	}

@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/headway/headway/internal/testapi"
@@ -34,7 +35,7 @@ func newWidget() *testapi.Widget {
 	return &testapi.Widget{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "w", UID: "uid-1", Generation: 1}}
 }
 
-// rig runs passes over one object. It is their driver, and keeps the records as
+// rig runs passes over one object. It is their hook, and keeps the records as
 // JSON in between, so that nothing else can carry over.
 type rig struct {
 	t       *testing.T
@@ -46,6 +47,7 @@ type rig struct {
 
 	fresh, woken              bool
 	confirmErr, checkpointErr error
+	finalizer                 progress.Handler
 
 	// These describe the last pass.
 	run     *progress.Run
@@ -79,17 +81,29 @@ func (g *rig) restart() {
 	require.NoError(g.t, err)
 }
 
-func (g *rig) Confirm(context.Context) error               { return g.confirmErr }
-func (g *rig) Report(_ context.Context, r progress.Report) { g.reports = append(g.reports, r) }
-func (g *rig) Fresh() bool                                 { return g.fresh }
-func (g *rig) Woken() bool                                 { return g.woken }
-
-func (g *rig) Checkpoint(context.Context, string) error {
-	if g.checkpointErr == nil {
-		g.trace = append(g.trace, "save")
-		g.save()
+// start begins a pass from the given records.
+func (g *rig) start(obj progress.Object, records progress.Ledger) *progress.Run {
+	if g.woken {
+		g.tracker.Wake(types.NamespacedName{Namespace: obj.GetNamespace(), Name: obj.GetName()})
 	}
-	return g.checkpointErr
+	run, err := g.tracker.StartWith(g.t.Context(), obj, progress.Hook{
+		Records: &records, Fresh: g.fresh, Finalizer: g.finalizer,
+		Confirm: func(context.Context) error { return g.confirmErr },
+		Checkpoint: func(context.Context, *progress.Run, string) error {
+			if g.checkpointErr == nil {
+				g.trace = append(g.trace, "save")
+				g.save()
+			}
+			return g.checkpointErr
+		},
+		Finished: func(_ context.Context, r progress.Report) {
+			if !r.Unchanged {
+				g.reports = append(g.reports, r)
+			}
+		},
+	})
+	require.NoError(g.t, err)
+	return run
 }
 
 func (g *rig) save() {
@@ -128,13 +142,13 @@ func (g *rig) askRetry(value string) {
 	g.obj.SetAnnotations(map[string]string{controller + "/retry": value})
 }
 
-// entry is Do, Cleanup or Finalizer.
+// entry is Do or Cleanup.
 type entry func(*progress.Run, context.Context, progress.Handler) progress.Outcome
 
 func (g *rig) enter(ctx context.Context, by entry, body progress.Handler) progress.Outcome {
 	before := g.ledger()
 	g.trace, g.reports = nil, nil
-	g.run = g.tracker.Drive(g.obj.DeepCopyObject().(progress.Object), g.ledger(), g)
+	g.run = g.start(g.obj.DeepCopyObject().(progress.Object), g.ledger())
 	outcome := by(g.run, ctx, body)
 	g.save()
 	g.changed = !before.Equal(g.ledger())

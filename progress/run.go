@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
@@ -14,27 +15,25 @@ type Handler func(ctx context.Context) error
 // Run is one pass over one object. It belongs to one goroutine.
 type Run struct {
 	tracker *Tracker
-	driver  Driver
+	hook    Hook
 	subject Subject
 	under   circumstances
-	serial  uint64 // How often the Run was recycled.
-
 	loaded  Ledger
-	base    []Record           // Sorted, and never edited in place.
-	changes map[string]*Record // Over base. A record with no state is a removal.
+	records recordSet
 	called  sets.Set[string]
+	// last is what the pass before left for this one, and next what this one leaves.
+	last, next carried
 
 	caller  context.Context // The context of the whole pass.
 	frames  []frame         // The handlers that are running, the innermost last.
 	scratch settings
 	due     time.Time
-	unsaved bool    // A success has to be saved before another step runs.
-	batched int     // How many successes may wait for a later save.
-	jitter  float64 // The pass's random number plus one, or zero until drawn.
-	halted  bool    // The driver failed.
-	routine bool    // A step met a routine error.
-	// outOfTime is set once a step has failed on a context that had ended.
-	outOfTime bool
+	// successes counts the changes that have to be saved before another step runs, saved
+	// those of them that are, and batched the successes that may wait for a later save.
+	successes, saved, batched int
+	jitter                    float64 // The pass's random number plus one, or zero until drawn.
+	halted                    bool    // The hook failed.
+	outOfTime                 bool    // A step has failed on a context that had ended.
 }
 
 // Outcome is what a pass came to.
@@ -48,8 +47,8 @@ type Outcome struct {
 	// Inconclusive is set if shutdown, a routine error or a failed save cut a step
 	// short. Keep the stored verdict then; another pass follows at once.
 	Inconclusive bool
-	// Gist is the same for outcomes that differ only in the text of their errors.
-	Gist uint64
+	// Fingerprint is the same for outcomes that differ only in the text of their errors.
+	Fingerprint uint64
 }
 
 // Do runs the body of a reconciler, which may call steps.
@@ -59,51 +58,68 @@ type Outcome struct {
 // an Ensure step, backoff included, except that a body that called a step is
 // never held back.
 func (r *Run) Do(ctx context.Context, body Handler) Outcome {
-	outcome, complete := r.root(ctx, &call{name: bodyName}, body)
-	if complete {
+	r.caller, r.last = ctx, r.tracker.take(r.key())
+	if r.hook.Finalizer == nil {
+		r.records.put(finalizerName, &noRecord)
+	} else if problem, _ := r.root(ctx, &call{name: finalizerName}, r.hook.Finalizer); problem != nil || !r.confirm(ctx) {
+		return r.outcome(problem)
+	}
+	problem, open := r.root(ctx, &call{name: bodyName}, body)
+	if problem == nil && !open && !r.halted {
 		r.retireUncalled(ctx)
 	}
-	return outcome
+	return r.outcome(problem)
 }
 
 // Cleanup is [Run.Do] for an object that is being deleted. Its steps have records
-// of their own, and once it has succeeded it does not run again.
+// of their own, and once it has succeeded it does not run again. The body may be nil.
 func (r *Run) Cleanup(ctx context.Context, body Handler) Outcome {
-	outcome, _ := r.root(ctx, &call{name: cleanupName, once: true}, body)
-	return outcome
-}
-
-// Finalizer runs the write that adds or removes a finalizer, with a record and a
-// backoff like a step's. A nil write drops the record.
-func (r *Run) Finalizer(ctx context.Context, write Handler) Outcome {
-	if write == nil {
-		r.put(finalizerName, &noRecord)
-		return Outcome{}
+	r.caller, r.last = ctx, r.tracker.take(r.key())
+	var problem *stepError
+	if body != nil {
+		problem, _ = r.root(ctx, &call{name: cleanupName, once: true}, body)
 	}
-	outcome, _ := r.root(ctx, &call{name: finalizerName}, write)
-	return outcome
+	if problem == nil && !r.halted && r.hook.Finalizer != nil {
+		problem, _ = r.root(ctx, &call{name: finalizerName}, r.hook.Finalizer)
+	}
+	return r.outcome(problem)
 }
 
-func (r *Run) root(ctx context.Context, c *call, body Handler) (outcome Outcome, complete bool) {
+// root runs a part of the pass that is no named step.
+func (r *Run) root(ctx context.Context, c *call, body Handler) (problem *stepError, open bool) {
 	c.root, c.label, c.policy = true, c.name, r.tracker.opts.Policy
 	if c.name == finalizerName { // Giving up would leave the object stuck for ever.
 		c.policy.MaxAttempts, c.policy.Deadline = 0, 0
 	}
-	r.caller = ctx
-	problem, open := r.step(ctx, c, body)
+	return r.step(ctx, c, body)
+}
+
+// outcome ends the pass.
+func (r *Run) outcome(problem *stepError) (outcome Outcome) {
 	if r.halted && (problem == nil || !problem.cutShort) {
-		problem = combine([]*stepError{problem, r.cutShort(c, nil)})
-	}
-	if c.name != finalizerName || problem != nil {
-		r.countRoutine()
+		problem = combine([]*stepError{problem, r.cutShort(bodyName, nil)})
 	}
 	if !r.due.IsZero() {
 		outcome.RequeueAfter = max(r.due.Sub(r.now()), time.Millisecond)
 	}
 	if problem != nil {
-		outcome.Err, outcome.Inconclusive, outcome.Gist = problem, problem.cutShort, problem.gist
+		outcome.Err, outcome.Inconclusive, outcome.Fingerprint = problem, problem.cutShort, problem.fingerprint
 	}
-	return outcome, problem == nil && !open
+	r.next.woken = r.last.woken && outcome.Inconclusive
+	r.tracker.carry(r.key(), r.next)
+	return outcome
+}
+
+// Ledger returns the records as they stand.
+func (r *Run) Ledger() Ledger {
+	ledger := r.loaded
+	if ledger.Steps = r.records.all(); len(ledger.Steps) == 0 {
+		return Ledger{}
+	}
+	if ledger.Version == 0 || ledger.UID != r.under.uid {
+		ledger.Version, ledger.Object, ledger.UID = Version, r.subject.ID(), r.under.uid
+	}
+	return ledger
 }
 
 // Ensure runs a step on every pass, except while it is backing off or has given
@@ -141,29 +157,13 @@ func (r *Run) named(ctx context.Context, name string, once bool, h Handler, opts
 		}
 	}
 	if err != nil {
-		return r.current().adopt(r.misuse(c.name, err), true, false)
+		return r.current().note(r.misuse(c.name, err), true, false)
 	}
 	problem, open := r.step(ctx, &c, h)
-	return r.current().adopt(problem, open, c.optional)
+	return r.current().note(problem, open, c.optional)
 }
 
 var errNilHandler = errors.New("its handler is nil: pass a function")
-
-// Forget drops the record of a step and those of the steps inside it, so that it
-// runs as if for the first time when it is next called.
-func (r *Run) Forget(name string) {
-	if len(r.frames) == 0 {
-		return
-	}
-	name = within(r.current().name, name)
-	if r.called.Has(name) {
-		r.Ledger() // Brings this pass's records into base.
-	}
-	r.drop(r.caller, name)
-	for _, rec := range below(r.base, name+"/") {
-		r.drop(r.caller, rec.Name)
-	}
-}
 
 // random is the same for all steps of a pass. Those that fail together then come due
 // together, in one pass and one write, while objects still spread.
@@ -175,3 +175,7 @@ func (r *Run) random() float64 {
 }
 
 func (r *Run) now() time.Time { return r.tracker.opts.Clock.Now() }
+
+func (r *Run) key() types.NamespacedName {
+	return types.NamespacedName{Namespace: r.under.obj.GetNamespace(), Name: r.under.obj.GetName()}
+}

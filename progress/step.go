@@ -9,39 +9,40 @@ import (
 // step takes one step through this pass. It returns what its caller must see, and
 // whether the step or any inside it is unfinished.
 func (r *Run) step(ctx context.Context, c *call, h Handler) (problem *stepError, open bool) {
-	stored, now := r.record(c.name), r.now()
+	stored, now := r.records.get(c.name), r.now()
 	reopened := stored.unfinished() && stored.State != Pending && r.under.reopens(stored)
 	rec := *stored
-	act := c.decide(&rec, now, reopened, stored.unfinished() && r.driver.Woken())
+	act := c.decide(&rec, now, reopened, r.last.woken)
 	if act == skip && c.result != nil && rec.Result == "" {
 		var err error
-		if rec.Result, err = adoptResult(c.result); err != nil {
+		if rec.Result, err = existingResult(c.result); err != nil {
 			return r.misuse(c.name, err), true
 		}
 	}
-	if act == skip || act == hold {
+	if act == skip || act == notDue {
 		if rec != *stored {
-			r.put(c.name, &rec)
+			r.records.put(c.name, &rec)
 		}
-		return r.conclude(c, &rec, nil)
+		return r.settle(c, &rec, nil)
 	}
 
-	announce := c.slow && act != early &&
-		(rec.State == Retrying || rec.State == Pending && (c.once || stored.State != "" || r.driver.Fresh()))
-	// One step takes the blame for a deadline, or a pass that is always late would never show it.
+	showRunning := c.slow && act != early &&
+		(rec.State == Retrying || rec.State == Pending && (c.once || stored.State != "" || r.hook.Fresh))
+	// After the deadline, run one step so that the timeout is recorded, and skip the rest.
 	late := ctx.Err() != nil && (r.outOfTime || r.shuttingDown())
-	if late || !r.prepare(ctx, c, &rec, r.voided(stored, c.digest), announce, now) {
-		return r.cutShort(c, nil), true
+	if late || !r.prepare(ctx, c, &rec, r.voided(stored, c.digest), showRunning, now) {
+		return r.cutShort(c.name, nil), true
 	}
 	end := ending{began: now}
 	r.invoke(ctx, c, &rec, h, &end)
-	if r.unfounded(c, &rec, &end) {
-		if announce || c.mayBeDone && stored.State == "" {
-			// Take back the announcement, and leave a record for AlreadyDone to find.
-			rec.Interrupted = announce && r.shuttingDown()
-			r.put(c.name, &rec)
+	if r.inconclusive(c, &rec, &end) {
+		if showRunning || c.mayBeDone && stored.State == "" {
+			// Take back the Running record, and leave a record for AlreadyDone to find.
+			rec.Interrupted = showRunning && r.shuttingDown()
+			r.records.put(c.name, &rec)
 		}
-		return r.cutShort(c, &end), true
+		r.finished(ctx, Report{Unchanged: true})
+		return r.cutShort(c.name, &end), true
 	}
 
 	before := standingOf(&rec)
@@ -52,11 +53,11 @@ func (r *Run) step(ctx context.Context, c *call, h Handler) (problem *stepError,
 	case rec.State == Succeeded && c.batched:
 		r.batched++
 	case rec.State == Succeeded && !c.root:
-		r.unsaved = true
+		r.successes++
 	}
-	r.report(ctx, c, before, &rec, &end, stored.State == "")
-	r.put(c.name, &rec)
-	return r.conclude(c, &rec, &end)
+	r.finished(ctx, r.report(c, before, &rec, &end, stored.State == ""))
+	r.records.put(c.name, &rec)
+	return r.settle(c, &rec, &end)
 }
 
 // voided returns the records that say which successes a new input makes void: the
@@ -66,8 +67,8 @@ func (r *Run) voided(stored *Record, digest string) (void []Record) {
 	if stored.State == "" || stored.InputDigest == digest {
 		return nil
 	}
-	for _, inner := range below(r.base, stored.Name+"/") {
-		if inner = *r.record(inner.Name); inner.State == Succeeded {
+	for _, inner := range below(r.records.sorted, stored.Name+"/") {
+		if inner = *r.records.get(inner.Name); inner.State == Succeeded {
 			inner.open(inner.InputDigest, inner.changeCause())
 			void = append(void, inner)
 		}
@@ -81,29 +82,29 @@ func (r *Run) voided(stored *Record, digest string) (void []Record) {
 
 // prepare saves what has to be saved before a handler starts, and reports whether
 // it may start.
-func (r *Run) prepare(ctx context.Context, c *call, rec *Record, void []Record, announce bool, now time.Time) bool {
+func (r *Run) prepare(ctx context.Context, c *call, rec *Record, void []Record, showRunning bool, now time.Time) bool {
 	switch {
 	case r.halted, (c.once || void != nil) && !r.confirm(ctx):
 		return false
-	case announce:
-		running := c.announced(*rec, now, r.random())
+	case showRunning:
+		running := c.running(*rec, now, r.random())
 		if rec.State == Pending {
 			r.under.remember(&running)
 		}
 		return r.checkpoint(ctx, c.name, append(void, running)...)
 	case void != nil:
 		return r.checkpoint(ctx, c.name, void...)
-	case c.name == cleanupName && r.subject.ByName && len(r.base) > 0 && r.record(c.name).State == "":
+	case c.name == cleanupName && r.subject.ByName && len(r.records.sorted) > 0 && r.records.get(c.name).State == "":
 		// A successor must not trust successes that cleanup is about to undo.
 		return r.checkpoint(ctx, c.name, *rec)
-	case r.unsaved && !c.root:
+	case r.successes > r.saved && !c.root:
 		return r.checkpoint(ctx, c.name)
 	}
 	return true
 }
 
-// conclude asks for the step's next pass, and returns what step does. The ending is nil if the handler did not run.
-func (r *Run) conclude(c *call, rec *Record, end *ending) (*stepError, bool) {
+// settle asks for the step's next pass, and returns what step does. The ending is nil if the handler did not run.
+func (r *Run) settle(c *call, rec *Record, end *ending) (*stepError, bool) {
 	r.due = earliest(r.due, c.next(rec, end))
 	switch {
 	case end != nil && end.err == nil && rec.State != Exhausted:
@@ -118,7 +119,7 @@ func (r *Run) conclude(c *call, rec *Record, end *ending) (*stepError, bool) {
 	return nil, false
 }
 
-// standing is the part of a record whose change is news.
+// standing is the part of a record whose change is worth a report.
 type standing struct {
 	state    State
 	attempts int
@@ -127,13 +128,11 @@ type standing struct {
 
 func standingOf(rec *Record) standing { return standing{rec.State, rec.Attempts, rec.Reason} }
 
-// report tells the driver of a run, unless it only confirmed what was known.
-func (r *Run) report(ctx context.Context, c *call, before standing, after *Record, end *ending, wasDone bool) {
-	switch {
-	case end.err == nil && after.State != Exhausted && (end.open || wasDone && !c.once && (c.root || !r.driver.Fresh())):
-		return
-	case standingOf(after) == before:
-		return
+// report describes a handler's run.
+func (r *Run) report(c *call, before standing, after *Record, end *ending, wasDone bool) Report {
+	recheck := wasDone && !c.once && (c.root || !r.hook.Fresh)
+	if standingOf(after) == before || end.err == nil && after.State != Exhausted && (end.open || recheck) {
+		return Report{Unchanged: true}
 	}
 	report := Report{
 		Step: c.name, Label: c.label, State: after.State, Once: c.once, Optional: c.optional, Attempt: before.attempts + 1,
@@ -142,5 +141,5 @@ func (r *Run) report(ctx context.Context, c *call, before standing, after *Recor
 	if !after.unfinished() {
 		report.State = Succeeded
 	}
-	r.driver.Report(ctx, report)
+	return report
 }

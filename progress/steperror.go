@@ -31,13 +31,12 @@ const (
 
 // stepError says that a step, or several together, are not done.
 type stepError struct {
-	run    *Run
-	serial uint64 // With run, the pass that the error is from.
-	name   string
-	text   string
-	rank   rank
-	reason string
-	gist   uint64
+	run         *Run
+	name        string
+	text        string
+	rank        rank
+	reason      string
+	fingerprint uint64
 	// cause is the handler's error, if it ran in this pass.
 	cause error
 	// cutShort is set if any of the steps has no outcome in this pass.
@@ -59,7 +58,7 @@ var errEarlier = errors.New("the step did not run in this pass")
 func (r *Run) newStepError(name string, rank rank, reason, statement, detail string) *stepError {
 	h := fnv.New64a()
 	_, _ = h.Write([]byte(statement + "\x00" + reason))
-	return &stepError{run: r, serial: r.serial, name: name, rank: rank, reason: reason, text: text.Explain(statement, detail), gist: h.Sum64()}
+	return &stepError{run: r, name: name, rank: rank, reason: reason, text: text.Explain(statement, detail), fingerprint: h.Sum64()}
 }
 
 // failure describes an unfinished record. The text is the same whether or not the
@@ -90,9 +89,9 @@ func (r *Run) failure(rec *Record, end *ending) *stepError {
 }
 
 // cutShort describes a step that has no outcome in this pass, and asks for another.
-func (r *Run) cutShort(c *call, end *ending) *stepError {
+func (r *Run) cutShort(name string, end *ending) *stepError {
 	r.due = earliest(r.due, r.now().Add(soon))
-	e := r.newStepError(c.name, undecided, ReasonUnfinished, subjectOf(c.name)+" has not finished", "")
+	e := r.newStepError(name, undecided, ReasonUnfinished, subjectOf(name)+" has not finished", "")
 	e.cutShort = true
 	if end == nil {
 		return e
@@ -135,7 +134,7 @@ func combine(all []*stepError) *stepError {
 	shown := 1
 	for _, e := range all[1:] {
 		sum.cutShort = sum.cutShort || e.cutShort
-		sum.gist = sum.gist*1099511628211 + e.gist
+		sum.fingerprint = sum.fingerprint*1099511628211 + e.fingerprint
 		causes = append(causes, e.cause)
 		if e.rank != undecided {
 			shown++

@@ -65,6 +65,9 @@ type Subject struct {
 
 	// Revision is the store's own, to carry a lock from Load to Save.
 	Revision string
+	// State is the store's own too, for what does not fit into a string. Replace the
+	// value rather than edit it, since a Subject may be copied.
+	State any
 	// Resave is set by a store that wants Stage and Save called even though no
 	// record changes, and cleared by it when it has no more to do.
 	Resave bool

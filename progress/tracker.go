@@ -4,17 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
+	"slices"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/clock"
 
-	"github.com/headway/headway/internal/shard"
+	"github.com/headway/headway/internal/defaults"
 	"github.com/headway/headway/retry"
 )
 
@@ -47,9 +48,14 @@ type Options struct {
 type Tracker struct {
 	opts     Options
 	retryKey string
-	spare    sync.Pool // Of *Run.
-	// routine counts, per object, the passes in a row that met a routine error.
-	routine shard.Map[types.NamespacedName, int]
+	mutex    sync.Mutex
+	carried  map[types.NamespacedName]carried // Only what is not zero.
+}
+
+// carried is what one pass over an object leaves for the next.
+type carried struct {
+	routine int // How many passes in a row met a routine error.
+	woken   bool
 }
 
 // NewTracker checks the options and returns a Tracker.
@@ -61,76 +67,104 @@ func NewTracker(opts Options) (*Tracker, error) {
 		return nil, errors.New("the Kind is not set: give the group, version and kind of the objects")
 	case opts.Store == nil:
 		return nil, errors.New("the Store is not set: choose where records live, such as storage.Annotations() or storage.Status()")
+	case slices.ContainsFunc(opts.Classifiers, func(c retry.Classifier) bool { return c == nil }):
+		return nil, errors.New("one of the Classifiers is nil: remove it")
 	}
 	if err := opts.Policy.Validate(); err != nil {
 		return nil, err
 	}
-	for _, c := range opts.Classifiers {
-		if c == nil {
-			return nil, errors.New("one of the Classifiers is nil: remove it")
-		}
-	}
-	if opts.Clock == nil {
-		opts.Clock = clock.RealClock{}
-	}
-	if opts.Random == nil {
-		opts.Random = rand.Float64
-	}
-	if opts.Redact == nil {
-		opts.Redact = func(s string) string { return s }
-	}
-	t := &Tracker{opts: opts, retryKey: opts.Name + "/retry"}
-	probe := t.Subject(&unstructured.Unstructured{})
+	defaults.Fill(&opts.Clock, &opts.Random, &opts.Redact)
+	t := &Tracker{opts: opts, retryKey: opts.Name + "/retry", carried: map[types.NamespacedName]carried{}}
+	probe := t.subject(&unstructured.Unstructured{})
 	if _, err := opts.Store.Stage(&probe, Ledger{}); err != nil {
 		return nil, err
 	}
 	return t, nil
 }
 
-// Subject returns the subject under which the tracker keeps obj's records.
-func (t *Tracker) Subject(obj Object) Subject {
+func (t *Tracker) subject(obj Object) Subject {
 	return Subject{Controller: t.opts.Name, Kind: t.opts.Kind, Object: obj, ByName: t.opts.ByName}
 }
 
 // Start loads obj's records and begins a pass, for a reconciler that writes the
 // object itself. Continue with [Run.Do], [Run.Stage], the write, and [Run.Save].
 func (t *Tracker) Start(ctx context.Context, obj Object) (*Run, error) {
-	subject := t.Subject(obj)
-	ledger, err := Read(ctx, t.opts.Store, &subject)
-	if err != nil {
+	return t.StartWith(ctx, obj, Hook{})
+}
+
+// StartWith is [Tracker.Start] for a pass that can save between its steps.
+func (t *Tracker) StartWith(ctx context.Context, obj Object, hook Hook) (r *Run, err error) {
+	r = &Run{tracker: t, hook: hook, subject: t.subject(obj), called: sets.Set[string]{}}
+	if hook.Records != nil {
+		r.loaded = *hook.Records
+	} else if r.loaded, err = Read(ctx, t.opts.Store, &r.subject); err != nil {
 		return nil, err
 	}
-	r := t.Drive(obj, ledger, noDriver{})
-	r.subject = subject
+	r.records.sorted = r.loaded.Steps
+	r.under.observe(obj, t.retryKey, r.loaded.Steps)
+	if r.loaded.UID != r.under.uid {
+		r.inherit()
+	}
 	return r, nil
+}
+
+// inherit takes over a predecessor's records. Its successes stand. Its failures
+// do not: whoever re-creates an object expects a fresh try.
+func (r *Run) inherit() {
+	for _, rec := range r.loaded.Steps {
+		if rec.unfinished() {
+			rec.open(rec.InputDigest, Recreated)
+		}
+		rec.Cause = Recreated
+		r.records.put(rec.Name, &rec)
+	}
+}
+
+// Wake lets the object's steps that are backing off try at its next pass. Such a try
+// costs no attempt.
+func (t *Tracker) Wake(key types.NamespacedName) { t.carry(key, carried{woken: true}) }
+
+func (t *Tracker) carry(key types.NamespacedName, c carried) {
+	if c != (carried{}) {
+		t.mutex.Lock()
+		defer t.mutex.Unlock()
+		old := t.carried[key]
+		t.carried[key] = carried{max(c.routine, old.routine), c.woken || old.woken}
+	}
+}
+
+func (t *Tracker) take(key types.NamespacedName) carried {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	defer delete(t.carried, key)
+	return t.carried[key]
 }
 
 // Release drops what the tracker and its store hold for an object that is gone.
 func (t *Tracker) Release(ctx context.Context, key types.NamespacedName) error {
-	t.routine.Take(key)
-	subject := t.Subject(&metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}})
+	t.take(key)
+	subject := t.subject(&metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}})
 	return t.opts.Store.Release(ctx, &subject)
 }
 
 // Stage hands the records to the store and says which parts of the object must
 // now be written. A pass that changed no record edits nothing.
 func (r *Run) Stage() (Edits, error) {
-	if l, wanted := r.toSave(); wanted {
-		return r.tracker.opts.Store.Stage(&r.subject, l)
+	if !r.unsaved() {
+		return Edits{}, nil
 	}
-	return Edits{}, nil
+	return r.tracker.opts.Store.Stage(&r.subject, r.Ledger())
 }
 
 // Save finishes what [Run.Stage] began. Call it after the object is written, so
 // that no step is recorded as done while its outputs in status are lost.
-func (r *Run) Save(ctx context.Context) error {
-	if l, wanted := r.toSave(); wanted {
-		return r.tracker.opts.Store.Save(ctx, &r.subject, l)
+func (r *Run) Save(ctx context.Context) (err error) {
+	if r.unsaved() {
+		if err = r.tracker.opts.Store.Save(ctx, &r.subject, r.Ledger()); err == nil {
+			r.loaded = r.Ledger()
+		}
 	}
-	return nil
+	return err
 }
 
-func (r *Run) toSave() (Ledger, bool) {
-	l := r.Ledger()
-	return l, r.subject.Resave || !l.Equal(r.loaded)
-}
+func (r *Run) unsaved() bool { return r.subject.Resave || !r.Ledger().Equal(r.loaded) }

@@ -28,7 +28,6 @@ func ownPass(t *testing.T, tracker *progress.Tracker, obj progress.Object) (ran 
 	if !assert.NoError(t, err) {
 		return false, edits
 	}
-	defer run.Recycle()
 	outcome := run.Do(t.Context(), func(ctx context.Context) error {
 		return run.Once(ctx, "a", func(context.Context) error { ran = true; return nil }, progress.Slow())
 	})
@@ -85,7 +84,7 @@ func TestReadSortsACopyOfRecordsThatAreOutOfOrder(t *testing.T) {
 	a, b := progress.Record{Name: "a", State: progress.Pending}, progress.Record{Name: "b", State: progress.Pending}
 	w := newWidget()
 	w.Status.Progress = progress.Status{controller: {Version: 1, UID: "uid-1", Steps: []progress.Record{b, a}}}
-	subject := trackerOn(t, storage.Status()).Subject(w)
+	subject := progress.Subject{Controller: controller, Kind: testapi.WidgetKind, Object: w}
 	l, err := progress.Read(t.Context(), storage.Status(), &subject)
 	require.NoError(t, err)
 	assert.Equal(t, []progress.Record{a, b}, l.Steps)
@@ -96,7 +95,7 @@ func TestPassEditsNoRecordInPlace(t *testing.T) {
 	g := newRig(t)
 	g.pass(all(g.once("a", nil), g.ensure("b", errWaiting), g.ensure("c", errWaiting)))
 	given := g.ledger()
-	g.run = g.tracker.Drive(g.obj, given, g)
+	g.run = g.start(g.obj, given)
 	before := given.DeepCopy()
 	g.run.Do(t.Context(), all(g.once("a", nil, progress.Input(1)), g.ensure("b", nil)))
 	assert.Len(t, g.run.Ledger().Steps, 1)
@@ -113,7 +112,6 @@ func TestErrorOfAnEarlierPassIsTheBodysOwn(t *testing.T) {
 	g := newRig(t)
 	var earlier error
 	g.pass(func(ctx context.Context) error { earlier = g.ensure("a", errTerminal)(ctx); return earlier })
-	g.run.Recycle()
 	requireClass(t, retry.ClassTerminal, g.pass(returning(earlier)))
 	assert.Equal(t, progress.Failed, g.record("(reconcile)").State)
 }

@@ -80,10 +80,10 @@ func TestOptionalStepKeepsItsRetry(t *testing.T) {
 	assert.Error(t, g.pass(optional).Err, "a body that returns the error may have stopped early")
 }
 
-func TestGistIgnoresOnlyTheTextOfErrors(t *testing.T) {
+func TestFingerprintIgnoresOnlyTheTextOfErrors(t *testing.T) {
 	gist := func(name string, err error) uint64 {
 		g := newRig(t)
-		return g.pass(g.once(name, err)).Gist
+		return g.pass(g.once(name, err)).Fingerprint
 	}
 	base := gist("a", errBoom)
 	assert.Equal(t, base, gist("a", errors.New("request 42")))
@@ -194,7 +194,7 @@ func TestCleanupByNameEndsTheHistoryBeforeItUndoesAnything(t *testing.T) {
 
 func TestFinalizerWriteBacksOffLikeAStep(t *testing.T) {
 	g := newRig(t)
-	write := func(h progress.Handler) progress.Outcome { return g.enter(t.Context(), (*progress.Run).Finalizer, h) }
+	write := func(h progress.Handler) progress.Outcome { g.finalizer = h; return g.pass(returning(nil)) }
 	assert.EqualError(t, write(returning(errBoom)).Err, "writing the finalizer failed on attempt 1 and will retry: boom")
 	assert.Equal(t, time.Second, write(returning(nil)).RequeueAfter)
 	assert.Equal(t, progress.Outcome{}, write(nil))

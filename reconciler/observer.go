@@ -11,12 +11,12 @@ import (
 // observers. A pass that changes nothing calls none.
 //
 // Any function may be nil. They are called during the pass, for many objects at
-// once, and must not edit or keep obj, which has only metadata and status.
+// once, and must not edit obj, which has only metadata and status.
 type Observer struct {
 	// Step is called for each attempt, and for each record that is retired.
 	Step func(ctx context.Context, obj progress.Object, r progress.Report)
 	// Transition is called when the process first sees an object, when the object's
-	// state or the gist of its cause changes, and when it goes.
+	// state or its cause changes in more than text, and when it goes.
 	Transition func(ctx context.Context, obj progress.Object, v Transition)
 	// Save is called for each try at writing.
 	Save func(ctx context.Context, obj progress.Object, result SaveResult)

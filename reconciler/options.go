@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,7 +15,9 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/headway/headway/conditions"
+	"github.com/headway/headway/internal/defaults"
 	"github.com/headway/headway/internal/shape"
+	"github.com/headway/headway/internal/verdict"
 	"github.com/headway/headway/progress"
 	"github.com/headway/headway/retry"
 )
@@ -74,16 +76,24 @@ type Options[T progress.Object] struct {
 	Random func() float64
 }
 
+// Mode is the part of an object's status that a controller owns. The zero Mode is
+// the main controller's: Ready, Reconciling, Stalled and observedGeneration.
+type Mode struct{ mode verdict.Mode }
+
+// OwnCondition is the mode of a second controller on an object. It reports in the
+// one named condition, and leaves the main controller's verdict alone.
+func OwnCondition(conditionType string) Mode {
+	return Mode{verdict.Mode{Role: verdict.Second, Condition: conditionType}}
+}
+
+// ProgressOnly is the mode for kinds that belong to someone else, such as
+// Deployments or Secrets. It keeps records and sets no condition.
+func ProgressOnly() Mode { return Mode{verdict.Mode{Role: verdict.Silent}} }
+
 // complete fills in the defaults, and checks all that a progress.Tracker does not.
 func (o *Options[T]) complete() (*progress.Tracker, error) {
 	o.Finalizer = cmp.Or(o.Finalizer, o.Name+"/finalizer")
-	o.Clock = cmp.Or[clock.PassiveClock](o.Clock, clock.RealClock{})
-	if o.Random == nil {
-		o.Random = rand.Float64
-	}
-	if o.Redact == nil {
-		o.Redact = func(s string) string { return s }
-	}
+	defaults.Fill(&o.Clock, &o.Random, &o.Redact)
 	tracker, err := progress.NewTracker(progress.Options{
 		Name: o.Name, Kind: o.Kind, Store: o.Store, ByName: o.ByName, Policy: o.Policy,
 		Classifiers: o.Classifiers, Redact: o.Redact, Clock: o.Clock, Random: o.Random,
@@ -101,7 +111,7 @@ func (o *Options[T]) complete() (*progress.Tracker, error) {
 		return nil, fmt.Errorf("the Finalizer %q is invalid: use a name such as %q", o.Finalizer, o.Name+"/finalizer")
 	}
 	for _, r := range o.Ready {
-		if strings.TrimSpace(r.Type) == "" || o.Mode.ignores(r.Type) {
+		if strings.TrimSpace(r.Type) == "" || slices.Contains(o.Mode.mode.Ignore().Conditions, r.Type) {
 			return nil, fmt.Errorf("the Ready list names the condition %q: list conditions that the Reconcile function or another controller sets", r.Type)
 		}
 	}
@@ -109,10 +119,14 @@ func (o *Options[T]) complete() (*progress.Tracker, error) {
 	if _, ok := probe.DeepCopyObject().(T); !ok {
 		return nil, fmt.Errorf("the DeepCopyObject method of %T returns another type: generate one for this type", probe)
 	}
-	if err := o.Mode.check(probe); err != nil {
+	if err := o.Mode.mode.Check(probe); err != nil {
 		return nil, err
 	}
-	subject := tracker.Subject(probe)
+	subject := o.subject(probe)
 	_, err = o.Store.Stage(&subject, progress.Ledger{})
 	return tracker, err
+}
+
+func (o *Options[T]) subject(obj progress.Object) progress.Subject {
+	return progress.Subject{Controller: o.Name, Kind: o.Kind, Object: obj, ByName: o.ByName}
 }

@@ -3,157 +3,144 @@ package reconciler
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/headway/headway/internal/shape"
+	"github.com/headway/headway/internal/commit"
+	"github.com/headway/headway/internal/status"
+	"github.com/headway/headway/internal/verdict"
 	"github.com/headway/headway/progress"
 )
 
-// pass is the state of one pass over one object.
+// pass is one pass over one object.
 type pass[T progress.Object] struct {
-	*Pass  // Nil until the run starts.
-	r      *Reconciler[T]
-	key    types.NamespacedName
-	memory *memory
+	r       *Reconciler[T]
+	memory  *memory
+	session commit.Session[T] // What the server holds.
+	copy    status.Copy[T]    // The author's copy of the object.
+	handle  Pass              // Its run is nil until the records are loaded.
 
-	// What the pass found.
-	generation int64
-	retry      string // The retry annotation's value, if it is not handled yet.
-	known      string // The last resource version that the process knew.
-	isLive     bool   // The object is not from the cache.
-	echo       bool   // It is the first pass after a write, however long that took to bring it.
-	deleting   bool
-	fresh      bool // The generation had no verdict.
-	woken      bool
-
-	// obj is the author's copy. What sets its status apart from seen is unsaved, as
-	// is what sets the run's records apart from base.
-	obj, seen  T
-	start      T // The metadata and status that the pass began with.
-	base       progress.Ledger
-	synced     string // obj's resource version when the pass last looked.
-	outputs    T      // The status after the last Once that succeeded, if hasOutputs.
-	hasOutputs bool
-	// ownReady is a True condition of the controller's type that the author worded.
-	ownReady *metav1.Condition
-
-	// server is the metadata and status on the server as far as the pass knows, and
-	// stored is the same for the records.
-	server    T
-	stored    progress.Ledger
-	attempted *progress.Ledger // The records of a write that failed.
-	subject   progress.Subject
-	live      T // The last live read.
-
-	loaded    bool  // The records could be read.
-	confirmed bool  // The pass did not start from a stale copy.
-	outdated  bool  // The server has to be read again before a write.
-	diverged  bool  // The server has changes that obj lacks.
-	refetched bool  // The author's function wrote the object, or fetched it again.
-	idle      bool  // Nothing had to be saved.
-	wrote     bool  // Something was written.
-	halt      error // Why the pass runs no more steps.
-	refusal   *refusal
-	latest    verdict
+	requests requests       // What the annotations ask for.
+	fresh    bool           // The generation had no verdict.
+	last     commit.Result  // Of the last save of the author's changes.
+	halt     commit.Failure // Why the pass runs no more steps.
 }
 
-// make is the pass: load, run, conclude, save.
-func (p *pass[T]) make(ctx context.Context) (time.Duration, error) {
-	defer p.remember()
-	annotations := p.begin()
-	if p.memory.released || p.deleting && !p.hasFinalizer() {
-		p.r.count(ctx, p.memory, p.obj, Transition{To: Gone})
-		return 0, nil
-	}
-	if cause := p.r.pauseCause(p.obj, annotations); cause != nil {
-		return 0, p.pause(ctx, cause)
-	}
-	if err := p.load(ctx); err != nil {
-		return p.trouble(ctx, err)
-	}
-	if err := p.resume(ctx); err != nil {
-		return p.trouble(ctx, err)
-	}
-
-	p.woken = p.memory.woken.Swap(false)
-	var outcome progress.Outcome
-	if p.deleting {
-		outcome = p.cleanUp(ctx)
-	} else {
-		outcome = p.reconcile(ctx)
-	}
-	if p.memory.released {
-		return 0, nil
-	}
-	return p.finish(ctx, outcome)
+// ending is how a pass ends: with the delay until the next, or an error for the caller.
+type ending struct {
+	delay time.Duration
+	err   error
+	// stale asks for another pass at once, on the object that this one read live.
+	stale bool
 }
 
-// remember leaves in memory what the next pass needs.
-func (p *pass[T]) remember() {
-	if p.loaded && p.confirmed && (p.wrote || p.isLive || p.memory.version != p.known) {
-		p.memory.records = fingerprint(p.stored)
+func (r *Reconciler[T]) newPass(m *memory, obj T, live bool) *pass[T] {
+	start := status.Snapshot(obj)
+	return &pass[T]{
+		r: r, memory: m, session: r.server.Open(start, &m.known, live), copy: status.NewCopy(obj, start, r.ignore),
+		requests: r.requestsOf(obj), fresh: r.rules.Role != verdict.Silent && !r.rules.Judges(start, start.GetGeneration()),
 	}
-	p.memory.trim()
 }
 
-// begin notes what the pass starts from, before the author's code can change it.
-func (p *pass[T]) begin() (annotations map[string]string) {
-	p.server = shape.ShellInto(p.start, p.obj)
-	p.start, p.seen = p.server, p.server
-	p.generation, p.deleting = p.obj.GetGeneration(), p.obj.GetDeletionTimestamp() != nil
-	p.fresh = p.r.opts.Mode.role != progressRole && p.r.opts.Mode.shownFor(p.server, p.generation) == nil
-	p.synced = p.obj.GetResourceVersion()
-	p.echo, p.memory.echo = p.memory.echo, false
-	p.known = p.memory.version
-	p.confirmed = p.known == p.synced
-	if p.fresh && p.memory.rare().generation != p.generation {
-		p.memory.unusual.generation, p.memory.unusual.seenAt = p.generation, p.r.opts.Clock.Now()
+// run is the pass: load, run, conclude, save, notify.
+func (p *pass[T]) run(ctx context.Context) ending {
+	defer p.session.Close()
+	if p.fresh {
+		p.memory.sees(p.generation(), p.r.opts.Clock)
 	}
-	annotations = p.obj.GetAnnotations()
-	if value := annotations[p.r.retryKey]; strings.TrimSpace(value) != "" && value != annotations[p.r.handledKey] {
-		p.retry = value
+	if p.memory.released || p.deleting() && !p.hasFinalizer() {
+		p.r.transition(ctx, p.memory, p.copy.Start(), Transition{To: Gone})
+		return ending{}
 	}
-	return annotations
+	if p.requests.pause != nil {
+		return p.pause(ctx)
+	}
+	if failure := p.load(ctx); !failure.OK() {
+		return p.fail(ctx, failure)
+	}
+
+	outcome, wording := p.call(ctx)
+	switch {
+	case !p.halt.OK():
+		p.keepUnsaved(p.halt)
+		return p.fail(ctx, p.halt)
+	case p.deleting() && outcome.Err == nil:
+		return p.release(ctx)
+	}
+
+	v := verdict.Of(outcome, wording)
+	delay := sooner(outcome.RequeueAfter, p.handle.requeue)
+	if !p.settled(v) {
+		result := p.saveOutcome(ctx, v)
+		if p.keepUnsaved(result.Failure); !result.Failure.OK() {
+			end := p.fail(ctx, result.Failure)
+			end.delay = sooner(end.delay, outcome.RequeueAfter)
+			return end
+		}
+		v, delay = *result.Verdict, sooner(delay, p.delayAfter(result))
+	}
+	if !p.deleting() { // Cleanup waits out a failing store only once.
+		p.memory.failures = 0
+	}
+	if outcome.Inconclusive {
+		return ending{delay: delay}
+	}
+	p.notify(ctx, v)
+	return p.acknowledgeRetry(ctx, delay)
 }
+
+// load starts the run from the stored records and from what an earlier pass left unsaved.
+func (p *pass[T]) load(ctx context.Context) commit.Failure {
+	earlier := p.memory.unsaved.resumed(p.generation(), p.requests.retry != "", p.deleting())
+	ledger, failure := p.session.Load(ctx, earlier.records)
+	if !failure.OK() && !p.actionAfter(ctx, failure).carryOn {
+		return failure
+	}
+	p.handle.run, _ = p.r.tracker.StartWith(ctx, p.copy.Object(), p.hook(&ledger)) // It reads nothing, given records.
+	return p.resume(ctx, earlier)
+}
+
+// call runs the author's function. The wording is any that the function gave Ready.
+func (p *pass[T]) call(ctx context.Context) (outcome progress.Outcome, wording *metav1.Condition) {
+	opts, obj := &p.r.opts, p.copy.Object()
+	switch {
+	case p.deleting() && opts.Cleanup == nil:
+		return p.handle.run.Cleanup(ctx, nil), nil
+	case p.deleting():
+		return p.handle.run.Cleanup(ctx, func(ctx context.Context) error { return opts.Cleanup(ctx, &p.handle, obj) }), nil
+	}
+	outcome = p.handle.run.Do(ctx, func(ctx context.Context) (err error) {
+		if err = opts.Reconcile(ctx, &p.handle, obj); err == nil {
+			wording, err = p.r.rules.Said(obj, p.copy.Start(), p.session.Object())
+		}
+		return err
+	})
+	return outcome, wording
+}
+
+// settled reports, without encoding anything, whether there is nothing to save.
+func (p *pass[T]) settled(v verdict.Verdict) bool {
+	if p.session.Wrote() || p.session.Resave() || p.deleting() || p.memory.unsaved != nil ||
+		p.diverged() || !p.session.Holds(p.handle.run.Ledger()) || !p.copy.Untouched() {
+		return false
+	}
+	if v.Scope != verdict.Final {
+		return true
+	}
+	// The author is done with the copy, and a save ignores the verdict in it.
+	changed, err := p.r.rules.Write(p.copy.Object(), v, time.Time{})
+	return !changed && err == nil
+}
+
+func (p *pass[T]) generation() int64 { return p.copy.Start().GetGeneration() }
+func (p *pass[T]) deleting() bool    { return p.copy.Start().GetDeletionTimestamp() != nil }
 
 func (p *pass[T]) hasFinalizer() bool {
-	return slices.Contains(p.server.GetFinalizers(), p.r.opts.Finalizer)
+	return slices.Contains(p.session.Object().GetFinalizers(), p.r.opts.Finalizer)
 }
 
-func (p *pass[T]) load(ctx context.Context) (err error) {
-	p.subject = p.r.tracker.Subject(p.server)
-	p.stored, err = progress.Read(ctx, p.r.opts.Store, &p.subject)
-	p.base, p.loaded = p.stored, err == nil
-	switch {
-	case err != nil && p.deleting && !p.holdsUpCleanup(err):
-		return nil // Cleanup starts from no records, and keeps its own in memory.
-	case err == nil && !p.isLive && p.doubtsCache():
-		if p.live, err = p.r.readLive(ctx, p.key, p.server.GetUID(), p.memory); err == nil {
-			err = errDiscard
-		}
-	case err == nil && p.subject.Resave:
-		return p.Confirm(ctx) // One store must not be filled from a stale copy of another.
-	}
-	return err
-}
-
-// doubtsCache reports whether the cached records may be wrong although their version
-// is not behind. For a while after a CRD is updated, a watch still prunes by the old schema.
-func (p *pass[T]) doubtsCache() bool {
-	held := p.memory.held()
-	return held != nil && held.uncertain || p.confirmed && fingerprint(p.stored) != p.memory.records
-}
-
-// reconcile runs the author's function, with the finalizer in place.
-func (p *pass[T]) reconcile(ctx context.Context) progress.Outcome {
-	if p.r.opts.Cleanup == nil || p.hasFinalizer() {
-		p.run.Finalizer(ctx, nil)
-	} else if outcome := p.run.Finalizer(ctx, p.addFinalizer); outcome.Err != nil || p.halt != nil {
-		return outcome
-	}
-	return p.run.Do(ctx, p.body)
+// diverged reports whether the server holds another version than the author's copy.
+func (p *pass[T]) diverged() bool {
+	return p.copy.Object().GetResourceVersion() != p.session.Object().GetResourceVersion()
 }

@@ -5,16 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/headway/headway/internal/commit"
 	"github.com/headway/headway/internal/errtree"
-	"github.com/headway/headway/internal/shape"
-	"github.com/headway/headway/internal/shard"
+	"github.com/headway/headway/internal/status"
+	"github.com/headway/headway/internal/verdict"
 	"github.com/headway/headway/progress"
 	"github.com/headway/headway/retry"
 )
@@ -35,13 +35,11 @@ type Reconciler[T progress.Object] struct {
 	client    Client[T]
 	opts      Options[T]
 	tracker   *progress.Tracker
+	server    *commit.Server[T]
+	rules     *verdict.Rules
+	ignore    status.Ignore
 	observers []Observer
-	memories  shard.Map[types.NamespacedName, *memory]
-	spare     sync.Pool // Of *pass[T].
-	// required lists the fields of status that the server wants even when they are zero.
-	required atomic.Pointer[[]string]
-	// movesGeneration is set once a write has moved a generation, as on a Deployment.
-	movesGeneration atomic.Bool
+	memories  sync.Map // From a types.NamespacedName to its *memory.
 
 	retryKey, handledKey, pausedKey string
 }
@@ -58,18 +56,23 @@ func New[T progress.Object](client Client[T], opts Options[T]) (*Reconciler[T], 
 	}
 	r := &Reconciler[T]{
 		client: client, opts: opts, tracker: tracker, observers: []Observer{logObserver()},
+		rules: &verdict.Rules{Mode: opts.Mode.mode, Ready: opts.Ready, Redact: opts.Redact}, ignore: opts.Mode.mode.Ignore(),
 		retryKey: opts.Name + "/retry", handledKey: opts.Name + "/retry-handled", pausedKey: opts.Name + "/paused",
 	}
 	if opts.Recorder != nil {
 		r.observers = append(r.observers, eventObserver(opts.Recorder, opts.Kind))
 	}
 	r.observers = append(r.observers, opts.Observers...)
-	r.required.Store(new([]string))
+	r.server = &commit.Server[T]{Client: client, Store: opts.Store, Subject: opts.subject(nil), Rules: r.rules, Clock: opts.Clock, Tried: r.notifySave}
 	return r, nil
 }
 
-// soon is the delay when a pass could not start or finish for a fleeting reason.
-const soon = 100 * time.Millisecond
+const (
+	// soon is the delay when a pass could not start or finish for a fleeting reason.
+	soon = 100 * time.Millisecond
+	// cachePatience is how long the cache gets to catch up before it is read around.
+	cachePatience = 5 * time.Second
+)
 
 // Reconcile makes one pass over the object, and returns the delay until the next
 // one, or zero if only an event should bring one. Call it for deleted objects too,
@@ -78,145 +81,73 @@ const soon = 100 * time.Millisecond
 // The error is for a read or a save of the pass's own that failed; requeue with
 // backoff then. The outcome is kept, so no finished step runs again.
 func (r *Reconciler[T]) Reconcile(ctx context.Context, key types.NamespacedName) (time.Duration, error) {
-	delay, err := r.reconcile(ctx, key)
-	if err != nil {
-		return 0, errtree.WithText(r.opts.Redact(err.Error()), err)
+	var end ending
+	switch obj, err := r.client.Cached(ctx, key); {
+	case apierrors.IsNotFound(err):
+		end.err = r.forget(ctx, key)
+	case err != nil:
+		end.err = fmt.Errorf("reading the object: %w", err)
+	default:
+		end = r.reconcile(ctx, r.memoryOf(key), obj)
 	}
-	return delay, nil
+	if end.err != nil {
+		return 0, errtree.WithText(r.opts.Redact(end.err.Error()), end.err)
+	}
+	return end.delay, nil
 }
 
-func (r *Reconciler[T]) reconcile(ctx context.Context, key types.NamespacedName) (time.Duration, error) {
-	obj, err := r.client.Cached(ctx, key)
-	if err != nil {
-		if apierrors.IsNotFound(err) {
-			return 0, r.forget(ctx, key)
-		}
-		return 0, fmt.Errorf("reading the object: %w", err)
-	}
-	m := r.memoryOf(key)
+// reconcile makes the pass, on a live copy if the cached one is stale.
+func (r *Reconciler[T]) reconcile(ctx context.Context, m *memory, obj T) ending {
 	m.Lock()
 	defer m.Unlock()
-
-	behind := m.newerThan(obj)
-	if behind {
-		if m.isOf(obj) && r.opts.Clock.Now().Sub(m.lastWrite()) < cachePatience {
-			return soon, nil
+	same := m.uid == obj.GetUID()
+	behind, wroteAt := m.known.Lag(obj)
+	if behind = behind && (!same || !m.released); behind {
+		if same && r.opts.Clock.Since(wroteAt) < cachePatience {
+			return ending{delay: soon}
 		}
 		// The cache is stuck, or resource versions have started over, as after a restore of etcd.
-		if obj, err = r.readLive(ctx, key, obj.GetUID(), m); err != nil {
-			return retryOn(err)
+		var failure commit.Failure
+		if obj, failure = r.server.Read(ctx, obj, &m.known); !failure.OK() {
+			return giveUp(failure)
 		}
 	}
-	if !m.isOf(obj) {
-		r.count(ctx, m, obj, Transition{To: Gone})
-		m.reset(obj)
+	if !same {
+		r.transition(ctx, m, obj, Transition{To: Gone})
+		m.life = life{uid: obj.GetUID()}
 	}
 
-	delay, live, err := r.pass(ctx, key, m, obj, behind)
-	if errors.Is(err, errStale) { // The live copy needs no confirming, so this ends here.
-		delay, _, err = r.pass(ctx, key, m, live, true)
-	}
-	if err != nil {
-		return retryOn(err)
+	p := r.newPass(m, obj, behind)
+	end := p.run(ctx)
+	if live, _ := p.session.Live(); end.stale { // A live copy needs no confirming, so this ends here.
+		end = r.newPass(m, live, true).run(ctx)
 	}
 	if resync := r.opts.Resync; resync > 0 && m.state != Gone {
-		delay = sooner(delay, retry.Policy{Delay: resync, MaxDelay: resync}.Backoff(1, r.opts.Random()))
+		end.delay = sooner(end.delay, retry.Policy{Delay: resync, MaxDelay: resync}.Backoff(1, r.opts.Random()))
 	}
-	return delay, nil
-}
-
-// ended takes the place of a run that is over, and refuses every step.
-var ended progress.Run
-
-// pass makes a pass in reused memory. It also returns the pass's last live read.
-func (r *Reconciler[T]) pass(ctx context.Context, key types.NamespacedName, m *memory, obj T, isLive bool) (time.Duration, T, error) {
-	p, _ := r.spare.Get().(*pass[T])
-	if p == nil {
-		p = &pass[T]{start: shape.New[T]()}
-	}
-	p.r, p.key, p.memory, p.obj, p.isLive = r, key, m, obj, isLive
-	delay, err := p.make(ctx)
-	live := p.live
-	if p.Pass != nil {
-		p.run.Recycle()
-		p.run = &ended // In case the author has kept the handle.
-	}
-	if p.idle { // Any other pass may have shared parts of its first shell.
-		*p = pass[T]{start: p.start}
-		r.spare.Put(p)
-	}
-	return delay, live, err
-}
-
-// Conditions that end a pass and are nobody's failure.
-var (
-	errGone       = errors.New("the object is gone")
-	errStale      = errors.New("the cached object is stale")
-	errSuperseded = errors.New("the object changed during the pass")
-	// errDiscard is errStale for a pass whose records were stale too, so that its
-	// outcome would undo a later one.
-	errDiscard = fmt.Errorf("%w, and so are its records", errStale)
-)
-
-func fleeting(err error) bool {
-	return errors.Is(err, errGone) || errors.Is(err, errStale) || errors.Is(err, errSuperseded)
-}
-
-func retryOn(err error) (time.Duration, error) {
-	switch {
-	case errors.Is(err, errGone): // The cache will tell, and bring the last pass.
-		return 0, nil
-	case fleeting(err):
-		return soon, nil
-	}
-	return 0, err
-}
-
-// readLive returns errGone for a successor of the same name too. A pass over that
-// one has to wait for the cache, which will first report the deletion.
-func (r *Reconciler[T]) readLive(ctx context.Context, key types.NamespacedName, uid types.UID, m *memory) (T, error) {
-	live, err := r.client.Live(ctx, key)
-	switch {
-	case apierrors.IsNotFound(err), err == nil && live.GetUID() != uid:
-		return live, errGone
-	case err != nil:
-		return live, retry.Transient(r.explain("reading the object", "get", "", err), retry.Reason(reasonLoadFailed))
-	}
-	m.version = live.GetResourceVersion()
-	return live, nil
-}
-
-// explain adds the missing right to a refusal by RBAC.
-func (r *Reconciler[T]) explain(doing, verb, subresource string, err error) error {
-	if apierrors.IsForbidden(err) {
-		return fmt.Errorf("%s: %w (the controller needs the right to %s %s%s)", doing, err, verb, r.opts.Kind.GroupKind(), subresource)
-	}
-	return fmt.Errorf("%s: %w", doing, err)
+	return end
 }
 
 // Wake lets the object's steps that are backing off try at its next pass, for a
 // caller who knows that the cause may be gone. Such a try costs no attempt. Wake
 // does not bring that pass about: enqueue the key after calling it.
-func (r *Reconciler[T]) Wake(key types.NamespacedName) { r.memoryOf(key).woken.Store(true) }
+func (r *Reconciler[T]) Wake(key types.NamespacedName) { r.tracker.Wake(key) }
 
 func (r *Reconciler[T]) memoryOf(key types.NamespacedName) *memory {
-	if m, ok := r.memories.Get(key); ok {
-		return m
+	m, ok := r.memories.Load(key)
+	if !ok {
+		m, _ = r.memories.LoadOrStore(key, &memory{})
 	}
-	return r.memories.Update(key, func(m *memory) *memory {
-		if m == nil {
-			m = &memory{}
-		}
-		return m
-	})
+	return m.(*memory)
 }
 
 func (r *Reconciler[T]) forget(ctx context.Context, key types.NamespacedName) error {
-	if m, ok := r.memories.Take(key); ok {
+	if value, ok := r.memories.LoadAndDelete(key); ok {
+		m := value.(*memory)
 		m.Lock()
 		defer m.Unlock()
 		stub := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
-		r.count(ctx, m, stub, Transition{To: Gone})
+		r.transition(ctx, m, stub, Transition{To: Gone})
 	}
 	return r.tracker.Release(ctx, key)
 }

@@ -2,89 +2,84 @@ package reconciler
 
 import (
 	"context"
-	"errors"
-	"slices"
-	"strings"
+	"time"
 
-	"github.com/headway/headway/internal/shape"
-	"github.com/headway/headway/internal/statusdiff"
+	"github.com/headway/headway/internal/commit"
+	"github.com/headway/headway/internal/status"
+	"github.com/headway/headway/internal/verdict"
 	"github.com/headway/headway/progress"
-	"github.com/headway/headway/retry"
 )
 
-// save writes the author's changes to the status, the verdict if there is one,
-// and the records.
-func (p *pass[T]) save(ctx context.Context, v *verdict) error {
-	ledger := p.run.Ledger()
-	return p.saveChange(ctx, &change[T]{verdict: v, ledger: &ledger})
+// saveOutcome makes the pass's last save.
+func (p *pass[T]) saveOutcome(ctx context.Context, v verdict.Verdict) commit.Result {
+	ledger := p.handle.run.Ledger()
+	switch {
+	case v.Scope != verdict.Final && p.session.Holds(ledger):
+		return commit.Result{Verdict: &v} // Not worth a write: another pass follows at once.
+	case p.deleting():
+		return p.saveCleanup(ctx, v, ledger)
+	case p.session.OnlyBriefWaits(ledger):
+		return p.save(ctx, &v, nil)
+	}
+	return p.save(ctx, &v, &ledger)
 }
 
-func (p *pass[T]) saveWithoutRecords(ctx context.Context, v *verdict) error {
-	return p.saveChange(ctx, &change[T]{verdict: v})
+// saveCleanup is content with saving the status. For cleanup, records in memory are enough.
+func (p *pass[T]) saveCleanup(ctx context.Context, v verdict.Verdict, ledger progress.Ledger) commit.Result {
+	result := p.save(ctx, &v, &ledger)
+	if f := result.Failure; !f.OK() && !f.Fleeting() && !f.Mute() && !result.StatusSaved {
+		result = p.save(ctx, &v, nil)
+	}
+	if result.StatusSaved && !result.Failure.Fleeting() {
+		result.Failure = commit.Failure{}
+	}
+	return result
 }
 
-func (p *pass[T]) saveChange(ctx context.Context, c *change[T]) error {
-	var authors comparison
-	var err error
-	if c.status, authors, err = p.unsaved(); err == nil {
-		err = p.commit(ctx, c)
+// delayAfter returns the delay that a save asks for although it went through, or zero.
+func (p *pass[T]) delayAfter(result commit.Result) time.Duration {
+	switch {
+	case result.Refusal != nil:
+		return recheck(p.r.opts.Policy, p.r.opts.Random())
+	case p.session.Resave() && !p.deleting():
+		return soon
 	}
-	if r := (*refusal)(nil); errors.As(err, &r) {
-		return p.saveAround(ctx, *c, r)
-	}
-	if p.hasOutputs = p.hasOutputs && !c.statusSaved; c.statusSaved && authors.after != nil {
-		p.seen = shape.Shell(p.seen)
-		err = errors.Join(err, shape.SetStatusJSON(p.seen, authors.fields, authors.after))
-	}
-	if c.edits.Status && c.statusSaved && !p.diverged {
-		// A status update of the author's own must not put old records back.
-		shape.ShareLedgers(p.obj, p.server)
-	}
-	return err
+	return 0
 }
 
-// saveAround saves as much of a refused change as the server takes, with a verdict
-// that names the refusal. The rest stays unsaved, and so is held.
-//
-// New successes are left out: their outputs may be among what was refused.
-func (p *pass[T]) saveAround(ctx context.Context, c change[T], r *refusal) error {
-	p.refusal = r
-	if v := c.verdict; v != nil && !v.checkpoint {
-		v.refused = true
-		if !p.deleting {
-			v.outcome = p.r.outcomeOf(r, retry.Mark{Class: retry.ClassTerminal, Reason: r.reason()})
-			v.gist, v.partial = gistOf(r.reason()+strings.Join(slices.Sorted(slices.Values(r.fields)), " ")), false
-		}
+// save writes the author's changes to the status, with the verdict and the records if given.
+func (p *pass[T]) save(ctx context.Context, v *verdict.Verdict, ledger *progress.Ledger) commit.Result {
+	c := p.change(v, ledger)
+	p.last = p.saved(p.session.Save(ctx, c))
+	if p.last.StatusSaved && p.last.Refusal == nil {
+		p.copy.Saved(c.Status)
 	}
-	c.lenient = true
-	if c.ledger != nil {
-		ledger := withoutNewSuccesses(*c.ledger, p.base)
-		c.ledger = &ledger
-	}
-	if slices.Contains(r.fields, "progress") {
-		c.ledger = nil
-	}
-	var err error
-	for _, giveUp := range []func(){
-		func() { c.status = c.status.Without(r.fields) },
-		func() { c.status = statusdiff.Diff{} },
-		func() { c.ledger = nil },
-	} {
-		giveUp()
-		if err = p.commit(ctx, &c); !errors.As(err, new(*refusal)) {
-			p.outdated = true // The server may have dropped fields without a word.
-			break
-		}
-	}
-	return err
+	return p.last
 }
 
-// withoutNewSuccesses returns l with base's record in place of each success, or
-// change of text, that base lacks.
-func withoutNewSuccesses(l, base progress.Ledger) progress.Ledger {
-	changes := slices.DeleteFunc(recordChanges(base, l), func(rec progress.Record) bool {
-		old, _ := base.Step(rec.Name)
-		return rec.State == progress.Succeeded || sameButText(old, rec)
-	})
-	return applyRecords(base, changes, l)
+// change returns a change with the author's unsaved status.
+func (p *pass[T]) change(v *verdict.Verdict, ledger *progress.Ledger) commit.Change[T] {
+	changed, err := p.copy.Unsaved()
+	return commit.Change[T]{
+		Status: verdict.WithoutUnfinished(p.copy.Object(), changed), StatusErr: err, Fetched: p.copy.Fetched(),
+		Verdict: v, Records: ledger, Notified: p.memory.fingerprint, Unstarted: p.handle.run == nil,
+	}
+}
+
+// saveMetadata writes what edit changes in the annotations and finalizers, and nothing else.
+func (p *pass[T]) saveMetadata(ctx context.Context, edit func(draft T)) commit.Failure {
+	return p.saved(p.session.Save(ctx, commit.Change[T]{Metadata: edit, Fetched: p.copy.Fetched()})).Failure
+}
+
+// saved brings the author's copy up to date with a save, so that the author's own update of
+// it neither conflicts nor puts old records back.
+func (p *pass[T]) saved(result commit.Result) commit.Result {
+	obj := p.copy.Object()
+	if result.From != result.To && p.copy.Advance(result.From, result.To) {
+		status.ShareLedgers(obj, p.session.Object())
+	}
+	if len(result.Annotations) > 0 {
+		obj.SetAnnotations(patched(obj.GetAnnotations(), result.Annotations))
+	}
+	return result
 }

@@ -2,9 +2,7 @@ package storage
 
 import (
 	"context"
-	"maps"
 	"strings"
-	"sync/atomic"
 
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -19,29 +17,18 @@ const maxAnnotation = 128 << 10
 // Annotations returns a store that keeps records in the annotation
 // "<controller>/<kind>-progress". It works on any kind and needs no change to the
 // API type. "kubectl replace" wipes it; see [Backed].
-func Annotations() progress.Store { return &annotationStore{} }
+func Annotations() progress.Store { return &annotationStore{newDecoder()} }
 
-type annotationStore struct {
-	decoder decoder
-	lastKey atomic.Pointer[annotationKey] // A store mostly serves one controller and kind.
-}
-
-type annotationKey struct{ controller, kind, key string }
+type annotationStore struct{ decoder }
 
 // key holds the kind because the Deployment controller keeps copying annotations
 // to ReplicaSets, and would overwrite their own records for ever.
 func (a *annotationStore) key(s *progress.Subject) string {
-	last := a.lastKey.Load()
-	if last == nil || last.controller != s.Controller || last.kind != s.Kind.Kind {
-		name := text.Shorten(strings.ToLower(s.Kind.Kind)+"-progress", validation.LabelValueMaxLength)
-		last = &annotationKey{s.Controller, s.Kind.Kind, s.Controller + "/" + name}
-		a.lastKey.Store(last)
-	}
-	return last.key
+	return s.Controller + "/" + text.Shorten(strings.ToLower(s.Kind.Kind)+"-progress", validation.LabelValueMaxLength)
 }
 
 func (a *annotationStore) Load(_ context.Context, s *progress.Subject) (progress.Ledger, error) {
-	return a.decoder.load(a, s, s.Object.GetAnnotations()[a.key(s)])
+	return a.load(a, s, s.Object.GetAnnotations()[a.key(s)])
 }
 
 func (a *annotationStore) Stage(s *progress.Subject, l progress.Ledger) (progress.Edits, error) {
@@ -49,29 +36,18 @@ func (a *annotationStore) Stage(s *progress.Subject, l progress.Ledger) (progres
 	if old[key] == data {
 		return progress.Edits{}, nil
 	}
-	annotations := make(map[string]string, len(old)+1)
-	maps.Copy(annotations, old)
-	delete(annotations, key)
 	room := apivalidation.TotalAnnotationSizeLimitB - len(key)
-	for k, v := range annotations {
+	for k, v := range with(old, key, "", false) {
 		room -= len(k) + len(v)
 	}
 	const fix = "remove other annotations, use fewer steps, or move to the status or ConfigMap store"
 	if err := checkSize(a, s, len(data), min(room, maxAnnotation), fix); err != nil {
 		return progress.Edits{}, err
 	}
-	if data != "" {
-		annotations[key] = data
-	}
-	s.Object.SetAnnotations(annotations)
+	s.Object.SetAnnotations(with(old, key, data, data != ""))
 	return progress.Edits{Metadata: true}, nil
 }
 
 func (*annotationStore) Save(context.Context, *progress.Subject, progress.Ledger) error { return nil }
-
-func (a *annotationStore) Release(_ context.Context, s *progress.Subject) error {
-	a.decoder.release(s)
-	return nil
-}
 
 func (a *annotationStore) Place(s *progress.Subject) string { return "the annotation " + a.key(s) }

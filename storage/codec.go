@@ -1,14 +1,13 @@
 package storage
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"hash/maphash"
 	"strings"
-	"sync/atomic"
 
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/lru"
 
 	"github.com/headway/headway/progress"
 	"github.com/headway/headway/retry"
@@ -53,39 +52,35 @@ func decode(data string) (progress.Ledger, error) {
 
 // decoder spares most passes the decoding of records that did not change. It
 // remembers a fixed number of objects, so its memory does not grow with theirs.
-type decoder struct {
-	slots [1024]atomic.Pointer[decoded]
-}
+type decoder struct{ recent *lru.Cache }
+
+func newDecoder() decoder { return decoder{lru.New(1024)} }
 
 type decoded struct {
 	data   string
 	ledger progress.Ledger
 }
 
-var slotSeed = maphash.MakeSeed()
-
-func (d *decoder) slot(s *progress.Subject) *atomic.Pointer[decoded] {
-	key := types.NamespacedName{Namespace: s.Object.GetNamespace(), Name: s.Object.GetName()}
-	return &d.slots[maphash.Comparable(slotSeed, key)%uint64(len(d.slots))]
-}
-
-func (d *decoder) load(store progress.Store, s *progress.Subject, data string) (progress.Ledger, error) {
+func (d decoder) load(store progress.Store, s *progress.Subject, data string) (progress.Ledger, error) {
 	if data == "" {
 		return progress.Ledger{}, nil
 	}
-	slot := d.slot(s)
-	if last := slot.Load(); last != nil && last.data == data {
-		return last.ledger, nil
+	if last, ok := d.recent.Get(keyOf(s)); ok && last.(*decoded).data == data {
+		return last.(*decoded).ledger, nil
 	}
 	l, err := decode(data)
 	if err != nil {
 		return progress.Ledger{}, progress.Corrupt(store.Place(s), err)
 	}
-	slot.Store(&decoded{data, l})
+	d.recent.Add(keyOf(s), &decoded{data, l})
 	return l, nil
 }
 
-func (d *decoder) release(s *progress.Subject) { d.slot(s).Store(nil) }
+// Release forgets an object's records.
+func (d decoder) Release(_ context.Context, s *progress.Subject) error {
+	d.recent.Remove(keyOf(s))
+	return nil
+}
 
 // maxBytes leaves room in a ConfigMap's 1 MiB, and for a spec in an object's 1.5 MiB.
 const maxBytes = 1_000_000

@@ -50,7 +50,7 @@ func ConfigMap[C ConfigMapClient](in func(namespace string) C, opts ConfigMapOpt
 	case opts.Namespace != "" && validation.IsDNS1123Label(opts.Namespace) != nil:
 		return broken{fmt.Errorf("storage.ConfigMapOptions.Namespace %q is no valid namespace name", opts.Namespace)}
 	}
-	return &configMapStore{in: func(namespace string) ConfigMapClient { return in(namespace) }, opts: opts}
+	return &configMapStore{in: func(namespace string) ConfigMapClient { return in(namespace) }, opts: opts, decoder: newDecoder()}
 }
 
 const dataKey = "progress.json"
@@ -62,9 +62,9 @@ func ownerAnnotation(controller string) string  { return controller + "/progress
 func orphanAnnotation(controller string) string { return controller + "/orphaned-at" }
 
 type configMapStore struct {
-	in      func(namespace string) ConfigMapClient
-	opts    ConfigMapOptions
-	decoder decoder
+	in   func(namespace string) ConfigMapClient
+	opts ConfigMapOptions
+	decoder
 }
 
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)
@@ -101,7 +101,7 @@ func (c *configMapStore) Load(ctx context.Context, s *progress.Subject) (progres
 			"the ConfigMap %s is in the way of the progress records, and is not this controller's: delete it, or give it another name", at), retry.Reason("ConfigMapInTheWay"))
 	}
 	s.Revision = "v" + cm.ResourceVersion // Not empty even with a fake client, which has no versions.
-	return c.decoder.load(c, s, cm.Data[dataKey])
+	return c.load(c, s, cm.Data[dataKey])
 }
 
 func (c *configMapStore) Stage(s *progress.Subject, l progress.Ledger) (progress.Edits, error) {
@@ -186,11 +186,6 @@ func explain(doing string, at types.NamespacedName, err error) error {
 		return fmt.Errorf("%s the progress ConfigMap %s: %w (the controller needs get, create, patch and delete on configmaps there, and quota for one)", doing, at, err)
 	}
 	return fmt.Errorf("%s the progress ConfigMap %s: %w", doing, at, err)
-}
-
-func (c *configMapStore) Release(_ context.Context, s *progress.Subject) error {
-	c.decoder.release(s)
-	return nil
 }
 
 func (c *configMapStore) Place(s *progress.Subject) string {

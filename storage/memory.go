@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/utils/clock"
 
-	"github.com/headway/headway/internal/shard"
 	"github.com/headway/headway/progress"
 )
 
@@ -36,26 +36,25 @@ func Memory(opts MemoryOptions) progress.Store {
 }
 
 type memoryStore struct {
-	living  shard.Map[memoryKey, progress.Ledger]
+	living  sync.Map // From an objectKey to its progress.Ledger.
 	orphans *cache.LRUExpireCache
 	ttl     time.Duration
 }
 
-// memoryKey has no UID, so a re-created object takes its predecessor's place even
+// objectKey has no UID, so a re-created object takes its predecessor's place even
 // if no pass saw that one go.
-type memoryKey struct{ controller, group, kind, namespace, name string }
+type objectKey struct{ controller, group, kind, namespace, name string }
 
-func keyOf(s *progress.Subject) memoryKey {
-	return memoryKey{s.Controller, s.Kind.Group, s.Kind.Kind, s.Object.GetNamespace(), s.Object.GetName()}
+func keyOf(s *progress.Subject) objectKey {
+	return objectKey{s.Controller, s.Kind.Group, s.Kind.Kind, s.Object.GetNamespace(), s.Object.GetName()}
 }
 
 func (m *memoryStore) Load(_ context.Context, s *progress.Subject) (progress.Ledger, error) {
-	l, ok := m.living.Get(keyOf(s))
+	stored, ok := m.living.Load(keyOf(s))
 	if !ok && s.ByName {
-		if orphan, ok := m.orphans.Get(keyOf(s)); ok {
-			l, s.Resave = orphan.(progress.Ledger), true
-		}
+		stored, s.Resave = m.orphans.Get(keyOf(s))
 	}
+	l, _ := stored.(progress.Ledger)
 	return l, nil
 }
 
@@ -65,9 +64,9 @@ func (*memoryStore) Stage(*progress.Subject, progress.Ledger) (progress.Edits, e
 
 func (m *memoryStore) Save(_ context.Context, s *progress.Subject, l progress.Ledger) error {
 	if len(l.Steps) == 0 {
-		m.living.Take(keyOf(s))
+		m.living.Delete(keyOf(s))
 	} else {
-		m.living.Update(keyOf(s), func(progress.Ledger) progress.Ledger { return l })
+		m.living.Store(keyOf(s), l)
 	}
 	if s.ByName {
 		m.orphans.Remove(keyOf(s))
@@ -77,7 +76,7 @@ func (m *memoryStore) Save(_ context.Context, s *progress.Subject, l progress.Le
 }
 
 func (m *memoryStore) Release(_ context.Context, s *progress.Subject) error {
-	if l, ok := m.living.Take(keyOf(s)); ok && s.ByName {
+	if l, ok := m.living.LoadAndDelete(keyOf(s)); ok && s.ByName {
 		m.orphans.Add(keyOf(s), l, m.ttl)
 	}
 	return nil

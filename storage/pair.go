@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/headway/headway/progress"
 )
@@ -23,30 +22,19 @@ type halves struct {
 	secondLags bool
 }
 
-// split and join carry both stores' revisions in the subject's one.
+// split returns the halves that the last join left in the subject, for its object.
 func split(s *progress.Subject) *halves {
-	h := &halves{first: *s, second: *s}
-	h.first.Revision, h.second.Revision = "", ""
-	if head, rest, ok := strings.Cut(s.Revision, ":"); ok {
-		n, _ := strconv.Atoi(head[4:])
-		h.firstHolds, h.secondLags = head[0] == '1', head[1] == '1'
-		h.first.Resave, h.second.Resave = head[2] == '1', head[3] == '1'
-		h.first.Revision, h.second.Revision = rest[:n], rest[n:]
+	h, ok := s.State.(halves)
+	if !ok {
+		h.first = progress.Subject{Controller: s.Controller, Kind: s.Kind, ByName: s.ByName}
+		h.second = h.first
 	}
-	return h
+	h.first.Object, h.second.Object = s.Object, s.Object
+	return &h
 }
 
 func (h *halves) join(s *progress.Subject, resave bool) {
-	s.Revision = bit(h.firstHolds) + bit(h.secondLags) + bit(h.first.Resave) + bit(h.second.Resave) +
-		strconv.Itoa(len(h.first.Revision)) + ":" + h.first.Revision + h.second.Revision
-	s.Resave = resave || h.first.Resave || h.second.Resave
-}
-
-func bit(set bool) string {
-	if set {
-		return "1"
-	}
-	return "0"
+	s.State, s.Resave = *h, resave || h.first.Resave || h.second.Resave
 }
 
 // placeholder is the one record of a ledger that stands for an empty one. It differs
@@ -66,7 +54,7 @@ func (p pair) forFirst(h *halves, l progress.Ledger) progress.Ledger {
 
 // load reads both stores. resave says, from their ledgers, whether to save again.
 func (p pair) load(ctx context.Context, s *progress.Subject, resave func(first, second progress.Ledger) bool) (progress.Ledger, error) {
-	s.Revision, s.Resave = "", false
+	s.State, s.Resave = nil, false
 	h := split(s)
 	first, err := progress.Read(ctx, p.first, &h.first)
 	if err != nil {

@@ -1,11 +1,11 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -29,11 +29,11 @@ func (st statusStore) Load(_ context.Context, s *progress.Subject) (progress.Led
 		}
 		return l, nil
 	}
-	ledgers, err := shape.Progress[progress.Status](s.Object, false)
-	if ledgers == nil {
-		return progress.Ledger{}, err
+	status, err := shape.StatusOf(s.Object)
+	if ledgers := shape.FieldOf[progress.Status](status, "progress", false); ledgers != nil {
+		return (*ledgers)[s.Controller], nil
 	}
-	return (*ledgers)[s.Controller], nil
+	return progress.Ledger{}, cmp.Or(err, shape.CheckField[progress.Status](status, "progress", "Progress"))
 }
 
 func loadUnstructured(u *unstructured.Unstructured, controller string) (progress.Ledger, error) {
@@ -48,7 +48,7 @@ func loadUnstructured(u *unstructured.Unstructured, controller string) (progress
 	case version > progress.Version:
 		return progress.Ledger{Version: int(version)}, nil
 	}
-	err = fromMap(fields, reflect.ValueOf(&l).Elem())
+	err = runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &l)
 	return l, err
 }
 
@@ -60,40 +60,33 @@ func (st statusStore) Stage(s *progress.Subject, l progress.Ledger) (progress.Ed
 	if err := checkSize(st, s, len(encode(l)), maxBytes, useFewerSteps); err != nil {
 		return progress.Edits{}, err
 	}
-	if u, ok := s.Object.(*unstructured.Unstructured); ok {
-		return progress.Edits{Status: true}, stageUnstructured(u, s.Controller, l)
+	status, _ := shape.StatusOf(s.Object)
+	if fields := status.Map(true); fields != nil {
+		old, _ := fields["progress"].(map[string]any)
+		converted, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&l)
+		if ledgers := with(old, s.Controller, any(converted), len(l.Steps) > 0); ledgers != nil {
+			fields["progress"] = ledgers
+		} else {
+			delete(fields, "progress")
+		}
+		return progress.Edits{Status: true}, err
 	}
-	field, _ := shape.Progress[progress.Status](s.Object, true)
-	ledgers := progress.Status{}
-	maps.Copy(ledgers, *field)
-	if ledgers[s.Controller] = l; len(l.Steps) == 0 {
-		delete(ledgers, s.Controller)
-	}
-	if *field = ledgers; len(ledgers) == 0 {
-		*field = nil
-	}
+	field := shape.FieldOf[progress.Status](status, "progress", true)
+	*field = with(*field, s.Controller, l, len(l.Steps) > 0)
 	return progress.Edits{Status: true}, nil
 }
 
-// stageUnstructured replaces the map of ledgers, which copies of the object may share.
-func stageUnstructured(u *unstructured.Unstructured, controller string, l progress.Ledger) (err error) {
-	status, _ := u.Object["status"].(map[string]any)
-	old, _ := status["progress"].(map[string]any)
-	ledgers := map[string]any{}
-	maps.Copy(ledgers, old)
-	if delete(ledgers, controller); len(l.Steps) > 0 {
-		if ledgers[controller], err = runtime.DefaultUnstructuredConverter.ToUnstructured(&l); err != nil {
-			return err
-		}
+// with returns a copy of m, which copies of the object may share, with or without the entry.
+func with[M ~map[string]V, V any](m M, key string, value V, keep bool) M {
+	copied := M{}
+	maps.Copy(copied, m)
+	if copied[key] = value; !keep {
+		delete(copied, key)
 	}
-	if status == nil {
-		status = map[string]any{}
-		u.Object["status"] = status
+	if len(copied) == 0 {
+		return nil
 	}
-	if status["progress"] = ledgers; len(ledgers) == 0 {
-		delete(status, "progress")
-	}
-	return nil
+	return copied
 }
 
 func (statusStore) Save(context.Context, *progress.Subject, progress.Ledger) error { return nil }

@@ -55,7 +55,7 @@ func (s Status) typedList() *[]metav1.Condition {
 // that have a condition type of their own, as Deployments and Pods do.
 func (s Status) looseList() ([]any, error) {
 	if s.isLoose() {
-		value := s.fields(false)["conditions"]
+		value := s.Map(false)["conditions"]
 		list, ok := value.([]any)
 		if !ok && value != nil {
 			return nil, fmt.Errorf("status.conditions is a %T: it must be a list", value)
@@ -109,7 +109,7 @@ func (s Status) PutCondition(c metav1.Condition) {
 	if i := indexOf(list, c.Type); i >= 0 {
 		maps.Copy(list[i].(map[string]any), fields)
 	} else {
-		s.fields(true)["conditions"] = append(list, fields)
+		s.Map(true)["conditions"] = append(list, fields)
 	}
 }
 
@@ -122,7 +122,7 @@ func (s Status) RemoveCondition(conditionType string) bool {
 	list, _ := s.looseList()
 	found := indexOf(list, conditionType) >= 0
 	if found {
-		s.fields(true)["conditions"] = slices.DeleteFunc(slices.Clone(list), func(item any) bool { return hasType(item, conditionType) })
+		s.Map(true)["conditions"] = slices.DeleteFunc(slices.Clone(list), func(item any) bool { return hasType(item, conditionType) })
 	}
 	return found
 }

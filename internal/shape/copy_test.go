@@ -10,40 +10,41 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/headway/headway/internal/shape"
+	snapshots "github.com/headway/headway/internal/status"
 )
 
-func TestShellHasTheMetadataAndItsOwnStatus(t *testing.T) {
+func TestSnapshotHasTheMetadataAndItsOwnStatus(t *testing.T) {
 	forEachForm(t, func(t *testing.T, parse func(string) shape.Object) {
 		obj := parse(full)
-		shell := shape.Shell(obj)
-		assert.JSONEq(t, metadata, part(t, shell, "metadata"))
-		assert.JSONEq(t, part(t, obj, "status"), part(t, shell, "status"))
-		assert.JSONEq(t, `{}`, part(t, shell, "spec"))
+		snapshot := snapshots.Snapshot(obj)
+		assert.JSONEq(t, metadata, part(t, snapshot, "metadata"))
+		assert.JSONEq(t, part(t, obj, "status"), part(t, snapshot, "status"))
+		assert.JSONEq(t, `{}`, part(t, snapshot, "spec"))
 
-		view(t, shell).PutCondition(ready("False"))
-		view(t, shell).SetObservedGeneration(9)
-		shell.GetFinalizers()[0] = "edited"
-		shell.SetAnnotations(nil)
-		shape.ShareLedgers(shell, parse(bare))
+		view(t, snapshot).PutCondition(ready("False"))
+		view(t, snapshot).SetObservedGeneration(9)
+		snapshot.GetFinalizers()[0] = "edited"
+		snapshot.SetAnnotations(nil)
+		snapshots.ShareLedgers(snapshot, parse(bare))
 		assert.Equal(t, parse(full), obj)
 
-		assert.JSONEq(t, `{}`, part(t, shape.Shell(parse(bare)), "status"), "nothing is left from the last object")
+		assert.JSONEq(t, `{}`, part(t, snapshots.Snapshot(parse(bare)), "status"), "nothing is left from the last object")
 	})
 }
 
-func TestKindWithNoStatusHasAShellToo(t *testing.T) {
+func TestKindWithNoStatusHasASnapshotToo(t *testing.T) {
 	secret := shape.New[*corev1.Secret]()
 	secret.Name, secret.Data = "s", map[string][]byte{"k": {1}}
-	shell := shape.Shell(secret)
-	assert.Equal(t, &corev1.Secret{ObjectMeta: secret.ObjectMeta}, shell)
-	assert.Empty(t, shape.Differing(secret, shell))
+	snapshot := snapshots.Snapshot(secret)
+	assert.Equal(t, &corev1.Secret{ObjectMeta: secret.ObjectMeta}, snapshot)
+	assert.Empty(t, snapshots.Differing(secret, snapshot))
 	data, err := shape.StatusJSON(secret, nil)
 	require.NoError(t, err)
 	assert.JSONEq(t, `{}`, string(data))
 	assert.Nil(t, shape.StatusType(secret))
 }
 
-func TestWithStatusOfCombinesTwoShells(t *testing.T) {
+func TestWithStatusOfCombinesTwoSnapshots(t *testing.T) {
 	for _, combine := range []func(metadata, status string) shape.Object{combiner[widget](t), combiner[pointed](t), combiner[unstructured.Unstructured](t)} {
 		assert.JSONEq(t, status, part(t, combine(bare, full), "status"))
 		assert.JSONEq(t, metadata, part(t, combine(full, bare), "metadata"))
@@ -64,8 +65,8 @@ func TestDifferingNamesFieldsButNeverLedgers(t *testing.T) {
 			bare: {"conditions", "details", "items", "observedGeneration"},
 			withStatus(`{"observedGeneration":1,"id":"x","details":{"k":"w"},"items":["a"],"conditions":[{"type":"Ready","status":"False"}]}`): {"conditions", "details", "id"},
 		} {
-			assert.ElementsMatch(t, want, shape.Differing(parse(full), parse(other)))
-			assert.ElementsMatch(t, want, shape.Differing(parse(other), parse(full)))
+			assert.ElementsMatch(t, want, snapshots.Differing(parse(full), parse(other)))
+			assert.ElementsMatch(t, want, snapshots.Differing(parse(other), parse(full)))
 		}
 	})
 }
@@ -89,18 +90,21 @@ func TestStatusJSONTouchesOnlyTheNamedFields(t *testing.T) {
 
 func TestLedgersAreSharedAndPatchedByController(t *testing.T) {
 	forEachForm(t, func(t *testing.T, parse func(string) shape.Object) {
-		obj := parse(bare)
-		assert.False(t, shape.HasLedgers(obj))
-		assert.Nil(t, shape.LedgerPatch(obj, "mine"))
-		shape.ShareLedgers(obj, parse(full))
-		assert.True(t, shape.HasLedgers(obj))
-		for controller, want := range map[string]string{"mine": `{"mine":` + ledger + `}`, "gone": `{"gone":null}`} {
-			data, err := json.Marshal(shape.LedgerPatch(obj, controller))
+		patch := func(before, after shape.Object, controller string) string {
+			patch, err := snapshots.PatchBetween(before, after, snapshots.PatchOptions{Controller: controller})
 			require.NoError(t, err)
-			assert.JSONEq(t, want, string(data))
+			data, err := json.Marshal(patch.Merge)
+			require.NoError(t, err)
+			return string(data)
 		}
-		shape.ShareLedgers(obj, parse(bare))
-		assert.False(t, shape.HasLedgers(obj))
+		obj := parse(bare)
+		assert.Equal(t, "null", patch(parse(bare), obj, "mine"))
+		snapshots.ShareLedgers(obj, parse(full))
+		assert.JSONEq(t, `{"progress":{"mine":`+ledger+`}}`, patch(parse(bare), obj, "mine"))
+		assert.JSONEq(t, `{"progress":{"gone":null}}`, patch(parse(bare), obj, "gone"))
+		assert.JSONEq(t, `{"progress":null}`, patch(obj, parse(bare), "mine"))
+		snapshots.ShareLedgers(obj, parse(bare))
+		assert.JSONEq(t, `{}`, part(t, obj, "status"))
 	})
 }
 
@@ -108,8 +112,8 @@ func TestAuthorsOwnProgressFieldIsNoLedger(t *testing.T) {
 	at := func(percent string) *unstructured.Unstructured {
 		return parseAs[unstructured.Unstructured](t, withStatus(`{"progress":{"copy":{"percent":`+percent+`}}}`))
 	}
-	assert.False(t, shape.HasLedgers(at("0.5")))
-	assert.Equal(t, []string{"progress"}, shape.Differing(at("0.5"), at("1.5")))
+	assert.Equal(t, part(t, at("0.5"), "status"), part(t, snapshots.Snapshot(at("0.5")), "status"))
+	assert.Equal(t, []string{"progress"}, snapshots.Differing(at("0.5"), at("1.5")))
 }
 
 func TestDesiredStateIsAllButTypeMetadataAndStatus(t *testing.T) {

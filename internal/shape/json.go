@@ -58,26 +58,22 @@ func (s Status) blank() (Status, any) {
 func (s Status) take(from Status, names []string) {
 	if s.isLoose() {
 		for _, name := range names {
-			if value, ok := from.fields(false)[name]; ok {
-				s.fields(true)[name] = value
+			if value, ok := from.Map(false)[name]; ok {
+				s.Map(true)[name] = value
 			} else {
-				delete(s.fields(false), name)
+				delete(s.Map(false), name)
 			}
 		}
 		return
 	}
-	s.takeParts(from, func(p *part) bool { return len(names) > 0 && p.name == "" || slices.Contains(names, p.name) })
-}
-
-func (s Status) takeParts(from Status, wanted func(*part) bool) {
-	for i := range s.layout.parts {
-		p := &s.layout.parts[i]
-		if !wanted(p) {
+	for i := range s.layout.fields {
+		f := &s.layout.fields[i]
+		if !slices.Contains(names, f.Name) && (f.Name != "" || len(names) == 0) {
 			continue
 		}
-		if v := p.in(from.value, false); v.IsValid() {
-			p.in(s.value, true).Set(v)
-		} else if v := p.in(s.value, false); v.IsValid() {
+		if v := from.Value(f, false); v.IsValid() {
+			s.Value(f, true).Set(v)
+		} else if v := s.Value(f, false); v.IsValid() {
 			v.SetZero()
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"sync/atomic"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -28,27 +28,27 @@ type field struct {
 	typ   reflect.Type
 }
 
-// part is a field of the status, or with no name, all of it.
-type part struct {
-	name string
+// Field is a field of a typed status. If the status's JSON does not come from its
+// fields, the first has no name and stands for all of it.
+type Field struct {
+	Name string
 	field
-	flat bool // An assignment copies all of it.
 }
+
+// Type returns the field's Go type.
+func (f *Field) Type() reflect.Type { return f.typ }
 
 // layout is where one Go type keeps the fields that matter here.
 type layout struct {
-	pointer, typ                   reflect.Type
-	metadata, status               field            // Within the object.
-	conditions, observed, progress field            // Within the status.
-	desired                        map[string]field // All but type, metadata and status.
-	parts                          []part           // All of the status but ledgers.
-
-	standardConditions, holdsLedgers bool
+	typ                  reflect.Type
+	metadata, status     field            // Within the object.
+	conditions, observed field            // Within the status.
+	desired              map[string]field // All but type, metadata and status.
+	fields               []Field          // Of the status, sorted by name.
+	standardConditions   bool
 }
 
-// layouts is only appended to. A program has few API types, and a short list is
-// searched faster than any map.
-var layouts atomic.Pointer[[]*layout]
+var layouts sync.Map // From the type of a pointer to its *layout.
 
 // inspect returns the struct behind obj and its layout.
 func inspect(obj runtime.Object) (reflect.Value, *layout, error) {
@@ -56,45 +56,32 @@ func inspect(obj runtime.Object) (reflect.Value, *layout, error) {
 	if v.Kind() != reflect.Pointer || v.IsNil() {
 		return v, nil, fmt.Errorf("the object is a %T that points to nothing: pass a non-nil pointer to an API type", obj)
 	}
-	pointer, known := reflect.TypeOf(obj), layouts.Load()
-	var all []*layout
-	if known != nil {
-		all = *known
-	}
-	for _, l := range all {
-		if l.pointer == pointer {
-			return v.Elem(), l, nil
+	l, known := layouts.Load(v.Type())
+	if !known {
+		if v.Elem().Kind() != reflect.Struct {
+			return v, nil, errors.New(v.Elem().Type().String() + " is no struct: pass a pointer to an API type")
 		}
+		l, _ = layouts.LoadOrStore(v.Type(), newLayout(v.Elem().Type()))
 	}
-	if pointer.Elem().Kind() != reflect.Struct {
-		return v, nil, errors.New(pointer.Elem().String() + " is no struct: pass a pointer to an API type")
-	}
-	l := newLayout(pointer)
-	longer := append(slices.Clip(all), l)
-	layouts.CompareAndSwap(known, &longer) // If another got in first, the next call tries again.
-	return v.Elem(), l, nil
+	return v.Elem(), l.(*layout), nil
 }
 
-func newLayout(pointer reflect.Type) *layout {
-	top := jsonFields(pointer, nil)
-	l := &layout{pointer: pointer, typ: pointer.Elem(), metadata: top["metadata"], status: top["status"], desired: top}
+func newLayout(t reflect.Type) *layout {
+	top := jsonFields(t, nil)
+	l := &layout{typ: t, metadata: top["metadata"], status: top["status"], desired: top}
 	maps.DeleteFunc(top, func(name string, _ field) bool { return !isDesired(name) })
 	if l.status.typ == nil {
 		return l
 	}
 	status := jsonFields(l.status.typ, nil)
-	l.conditions, l.observed, l.progress = status["conditions"], status["observedGeneration"], status["progress"]
+	l.conditions, l.observed = status["conditions"], status["observedGeneration"]
 	list := l.conditions.typ
 	l.standardConditions = list != nil && list.Kind() == reflect.Slice && list.Elem() == conditionType
-	if l.holdsLedgers = isLedgers(l.progress.typ); l.holdsLedgers {
-		delete(status, "progress")
+	if t := indirect(l.status.typ); t.Kind() != reflect.Struct || reflect.PointerTo(t).Implements(reflect.TypeFor[json.Marshaler]()) {
+		l.fields = []Field{{field: field{typ: l.status.typ}}}
 	}
 	for _, name := range slices.Sorted(maps.Keys(status)) {
-		kind := status[name].typ.Kind()
-		l.parts = append(l.parts, part{name, status[name], kind < reflect.Array || kind == reflect.String})
-	}
-	if reflect.PointerTo(indirect(l.status.typ)).Implements(reflect.TypeFor[json.Marshaler]()) || indirect(l.status.typ).Kind() != reflect.Struct {
-		l.parts = []part{{field: field{typ: l.status.typ}}} // Its JSON need not come from its fields.
+		l.fields = append(l.fields, Field{name, status[name]})
 	}
 	return l
 }

@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 )
@@ -12,7 +14,6 @@ import (
 // Status is a view of an object's status.
 type Status struct {
 	// value is a typed object's status field, if it has one, or an unstructured object.
-	// One more field would keep a Status out of registers, and slow every lookup.
 	value  reflect.Value
 	layout *layout // Nil for an unstructured object.
 }
@@ -41,15 +42,27 @@ func StatusOf(obj runtime.Object) (Status, error) {
 	return looseStatus(u), nil
 }
 
-// fields returns the status of an unstructured object, or nil.
-func (s Status) fields(create bool) map[string]any {
+// Fields returns the fields of a typed status, and none for an unstructured one.
+func (s Status) Fields() []Field {
+	if s.layout == nil {
+		return nil
+	}
+	return s.layout.fields
+}
+
+// Value returns one of the status's fields. A nil pointer on the way to it is filled
+// if create is set, and otherwise gives the invalid Value.
+func (s Status) Value(f *Field, create bool) reflect.Value { return f.in(s.value, create) }
+
+// Map returns the status of an unstructured object, and nil for a typed one.
+func (s Status) Map(create bool) map[string]any {
+	if !s.isLoose() {
+		return nil
+	}
 	fields, _ := s.loose().Object["status"].(map[string]any)
 	if fields == nil && create {
 		fields = map[string]any{}
-		if s.loose().Object == nil {
-			s.loose().Object = map[string]any{}
-		}
-		s.loose().Object["status"] = fields
+		content(s.loose())["status"] = fields
 	}
 	return fields
 }
@@ -66,7 +79,7 @@ func (s Status) CheckObservedGeneration() error {
 // has a place for it.
 func (s Status) ObservedGeneration() (int64, bool) {
 	if s.isLoose() {
-		return integer(s.fields(false)["observedGeneration"])
+		return integer(s.Map(false)["observedGeneration"])
 	}
 	if v := follow(s.layout.observed.in(s.value, false), false); v.IsValid() && v.CanInt() {
 		return v.Int(), true
@@ -77,26 +90,42 @@ func (s Status) ObservedGeneration() (int64, bool) {
 // SetObservedGeneration needs a status that passes CheckObservedGeneration.
 func (s Status) SetObservedGeneration(generation int64) {
 	if s.isLoose() {
-		s.fields(true)["observedGeneration"] = generation
+		s.Map(true)["observedGeneration"] = generation
 		return
 	}
 	follow(s.layout.observed.in(s.value, true), true).SetInt(generation)
 }
 
-// Progress returns status.progress of a typed object, which must be a V. Unless
-// create is set, it returns nil when the status itself is nil.
-func Progress[V any](obj runtime.Object, create bool) (*V, error) {
-	s, err := StatusOf(obj)
-	if err != nil {
-		return nil, err
+// Judged returns the generation that a condition describes. As for kubectl wait, one
+// that names none is as old as status.observedGeneration.
+func (s Status) Judged(c *metav1.Condition) int64 {
+	if c.ObservedGeneration != 0 {
+		return c.ObservedGeneration
 	}
-	if s.isLoose() || s.layout.progress.typ != reflect.TypeFor[V]() {
-		return nil, s.lacks(fmt.Sprintf("Progress %v `json:\"progress,omitempty\"`", reflect.TypeFor[V]()))
+	observed, _ := s.ObservedGeneration()
+	return observed
+}
+
+// FieldOf returns the named field of a typed status, or nil if it has none of type V.
+// Unless create is set, it also returns nil when the status itself is nil.
+func FieldOf[V any](s Status, name string, create bool) *V {
+	fields := s.Fields()
+	for i := range fields {
+		if f := &fields[i]; f.Name == name && f.typ == reflect.TypeFor[V]() {
+			if v := s.Value(f, create); v.IsValid() {
+				return v.Addr().Interface().(*V)
+			}
+		}
 	}
-	if v := s.layout.progress.in(s.value, create); v.IsValid() {
-		return v.Addr().Interface().(*V), nil
+	return nil
+}
+
+// CheckField reports a typed status that lacks the named field of type V.
+func CheckField[V any](s Status, name, goName string) error {
+	if slices.ContainsFunc(s.Fields(), func(f Field) bool { return f.Name == name && f.typ == reflect.TypeFor[V]() }) {
+		return nil
 	}
-	return nil, nil
+	return s.lacks(fmt.Sprintf("%s %v `json:\"%s,omitempty\"`", goName, reflect.TypeFor[V](), name))
 }
 
 func (s Status) lacks(declaration string) error {

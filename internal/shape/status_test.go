@@ -47,17 +47,13 @@ func TestStatusComesIntoBeingOnTheFirstWrite(t *testing.T) {
 
 func TestProgressIsFoundByNameAndType(t *testing.T) {
 	obj := &pointed{}
-	field, err := shape.Progress[progress.Status](obj, false)
-	require.NoError(t, err)
-	assert.Nil(t, field)
-	field, err = shape.Progress[progress.Status](obj, true)
-	require.NoError(t, err)
+	assert.Nil(t, shape.FieldOf[progress.Status](view(t, obj), "progress", false))
+	field := shape.FieldOf[progress.Status](view(t, obj), "progress", true)
 	assert.Same(t, &obj.Status.Progress, field)
 
-	_, err = shape.Progress[string](obj, false)
-	assert.ErrorContains(t, err, "add Progress string")
-	_, err = shape.Progress[string](&unstructured.Unstructured{}, false)
-	assert.ErrorContains(t, err, "no Go fields")
+	assert.NoError(t, shape.CheckField[progress.Status](view(t, obj), "progress", "Progress"))
+	assert.ErrorContains(t, shape.CheckField[string](view(t, obj), "progress", "Progress"), "add Progress string")
+	assert.ErrorContains(t, shape.CheckField[string](view(t, &unstructured.Unstructured{}), "progress", "Progress"), "no Go fields")
 }
 
 func TestForeignConditionsAreReadOnly(t *testing.T) {

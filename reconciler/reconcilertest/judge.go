@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/headway/headway/conditions"
-	"github.com/headway/headway/internal/shape"
+	"github.com/headway/headway/internal/status"
 	"github.com/headway/headway/kstatus"
 	"github.com/headway/headway/progress"
 	"github.com/headway/headway/reconciler"
@@ -40,7 +40,7 @@ func (s *Sim[T]) watched(f reconciler.Func[T]) reconciler.Func[T] {
 			s.report(fmt.Sprintf("the reconciler changed the object's %s in memory, but a pass saves only the status: "+
 				"write it with a client, or set Config.EditsInMemory if it need not last", part))
 		}
-		if shape.Differing(before, obj) != nil {
+		if status.Differing(before, obj) != nil {
 			s.inMemory = obj
 		}
 		return err
@@ -108,7 +108,7 @@ func (s *Sim[T]) probeTimestamps() {
 			_, _ = conditions.Remove(obj, conditionType) // The pass keeps their times steady. A kind may have none.
 		}
 	}
-	if shape.Differing(first, second) != nil {
+	if status.Differing(first, second) != nil {
 		s.fail("the reconciler never settles: it changes the status on every pass. Set a time only when what it dates changes:\n" +
 			cmp.Diff(first, second, exportAll))
 	}

@@ -1,0 +1,132 @@
+package commit
+
+import (
+	"hash/maphash"
+	"slices"
+	"time"
+
+	"github.com/headway/headway/progress"
+)
+
+// records is a session's view of the store.
+type records struct {
+	subject progress.Subject
+	loaded  bool // Unless it is set, the records play no part in a save.
+	stored  progress.Ledger
+	// base is the run's records at the last save. What sets them apart from it is unsaved.
+	base progress.Ledger
+	// attempted is the run's records at a later save that failed, and yet may have landed.
+	attempted *progress.Ledger
+}
+
+// merged returns the run's records with what others have stored since the last save.
+// Records that were wiped, as by a replace, all come back.
+func (r *records) merged(ours progress.Ledger) progress.Ledger {
+	if len(r.stored.Steps) == 0 || r.stored.Equal(r.base) {
+		return ours
+	}
+	return r.stored.Merge(r.base, ours)
+}
+
+// Holds reports whether the run's records are saved.
+func (s *Session[T]) Holds(ours progress.Ledger) bool { return ours.Equal(s.records.base) }
+
+// Resave reports whether the store wants a save even if no record changes.
+func (s *Session[T]) Resave() bool { return s.records.loaded && s.records.subject.Resave }
+
+// Records is the changes to a ledger that a session leaves unsaved. The zero Records is none.
+type Records struct {
+	ours, base progress.Ledger
+	// attempted is set if a failed write may have landed, with records that have since been taken back.
+	attempted *progress.Ledger
+}
+
+// Unsaved returns what is still unsaved of the run's records.
+func (s *Session[T]) Unsaved(ours progress.Ledger) Records {
+	unsaved := Records{ours: ours, base: s.records.base}
+	if s.object.GetDeletionTimestamp() != nil { // The garbage collector may take a ConfigMap at any time now.
+		unsaved.base = unsaved.base.Merge(ours, progress.Ledger{})
+	}
+	if attempted := s.records.attempted; attempted != nil && !attempted.Equal(ours) {
+		unsaved.attempted = attempted
+	}
+	return unsaved
+}
+
+// Empty reports whether nothing is unsaved.
+func (r Records) Empty() bool { return r.attempted == nil && slices.Equal(r.ours.Steps, r.base.Steps) }
+
+// WithoutSuccesses returns r without its new successes, so that those steps run again.
+func (r Records) WithoutSuccesses() Records {
+	r.ours = withoutNewSuccesses(r.ours, r.base)
+	return r
+}
+
+func (r Records) over(stored progress.Ledger) progress.Ledger {
+	if r.Empty() {
+		return stored
+	}
+	if r.attempted != nil {
+		stored = stored.Merge(*r.attempted, r.ours)
+	}
+	return stored.Merge(r.base, r.ours)
+}
+
+// withoutNewSuccesses returns l with base's record in place of each success, or
+// change of text, that base lacks.
+func withoutNewSuccesses(l, base progress.Ledger) progress.Ledger {
+	kept := make([]progress.Record, 0, len(l.Steps))
+	for _, rec := range l.Steps {
+		if old, stored := base.Step(rec.Name); rec.State != progress.Succeeded && !sameButText(old, rec) {
+			kept = append(kept, rec)
+		} else if stored {
+			kept = append(kept, old)
+		}
+	}
+	if l.Steps = kept; len(kept) == 0 {
+		return progress.Ledger{}
+	}
+	return l
+}
+
+func sameButText(a, b progress.Record) bool {
+	a.Message = b.Message
+	return a == b
+}
+
+// whenHealthy returns l as it will be once the steps that retry or wait have succeeded.
+func whenHealthy(l progress.Ledger) progress.Ledger {
+	l.Steps = slices.Clone(l.Steps)
+	for i, rec := range l.Steps {
+		if rec.State == progress.Retrying || rec.State == progress.Waiting {
+			l.Steps[i] = progress.Record{Name: rec.Name, State: progress.Succeeded, LastSuccess: rec.Started, InputDigest: rec.InputDigest}
+		}
+	}
+	return l
+}
+
+// briefWait is how long a wait stays in memory on a kind like Deployment.
+const briefWait = 30 * time.Second
+
+// OnlyBriefWaits reports whether all that changed in the records is waits that have
+// just begun, on a kind where storing them would move the generation. A step that
+// waits for the object's own rollout would otherwise wait for that write, succeed,
+// and then wait for the write that removes its record, without end.
+func (s *Session[T]) OnlyBriefWaits(ours progress.Ledger) bool {
+	if !s.server.movesGeneration.Load() || s.Resave() {
+		return false
+	}
+	return slices.Equal(s.records.base.Steps, slices.DeleteFunc(slices.Clone(ours.Steps), func(rec progress.Record) bool {
+		_, stored := s.records.base.Step(rec.Name)
+		return !stored && rec.State == progress.Waiting && s.server.Clock.Since(rec.WaitingSince.Time()) < briefWait
+	}))
+}
+
+var seed = maphash.MakeSeed()
+
+func fingerprint(l progress.Ledger) (sum uint64) {
+	for i := range l.Steps {
+		sum += maphash.Comparable(seed, l.Steps[i])
+	}
+	return sum
+}

@@ -1,0 +1,134 @@
+package commit
+
+import (
+	"context"
+
+	"github.com/headway/headway/internal/status"
+	"github.com/headway/headway/progress"
+)
+
+// Session is what the server holds for one object, as far as one pass knows.
+type Session[T progress.Object] struct {
+	server     *Server[T]
+	known      *Known
+	generation int64 // The one that the pass judges.
+	echo       bool  // It is the first pass after a write, however long that took to bring it.
+
+	object  T               // A snapshot, which is replaced and never edited.
+	live    progress.Object // The last live read, whole.
+	records records
+	view    view
+	wrote   bool
+}
+
+// view is how far the session's object can be trusted.
+type view uint8
+
+const (
+	cached     view = iota // It came from the cache.
+	remembered             // The same, and an earlier pass wrote or read this very version.
+	verified               // This pass has written it or read it live.
+	outdated               // It was verified, and has to be read again before a write.
+	deleted                // The object is gone.
+)
+
+// Open begins a session with a snapshot of the object, from the cache or else live.
+func (s *Server[T]) Open(snapshot T, known *Known, live bool) Session[T] {
+	session := Session[T]{server: s, known: known, generation: snapshot.GetGeneration(), echo: known.echoDue, object: snapshot}
+	if known.echoDue = false; live {
+		session.view = verified
+	} else if known.version == snapshot.GetResourceVersion() {
+		session.view = remembered
+	}
+	return session
+}
+
+// Close leaves what the session learned for the next.
+func (s *Session[T]) Close() {
+	if s.records.loaded && (s.view >= verified || s.view == remembered && s.wrote) {
+		s.known.records = fingerprint(s.records.stored)
+	}
+}
+
+// Object returns the metadata and status on the server. The caller must not edit them.
+func (s *Session[T]) Object() T { return s.object }
+
+// Live returns the whole object as the session last read it live, if it has.
+func (s *Session[T]) Live() (live T, read bool) {
+	live, read = s.live.(T)
+	return live, read
+}
+
+// Wrote reports whether the session has written anything.
+func (s *Session[T]) Wrote() bool { return s.wrote }
+
+// Load reads the records, and returns them with what an earlier pass left unsaved.
+// After a failure it returns those alone, and no save writes any.
+func (s *Session[T]) Load(ctx context.Context, unsaved Records) (progress.Ledger, Failure) {
+	subject, stored, f := s.readRecords(ctx, s.object)
+	s.records = records{subject: subject, stored: stored, base: stored, loaded: f.OK()}
+	switch {
+	case !f.OK():
+	// For a while after a CRD is updated, a watch still prunes by the old schema.
+	case s.view < verified && unsaved.attempted != nil, s.view == remembered && fingerprint(stored) != s.known.records:
+		if f = s.read(ctx); f.OK() {
+			f = staleRecords
+		}
+	case subject.Resave:
+		f = s.Confirm(ctx) // One store must not be filled from a stale copy of another.
+	}
+	return unsaved.over(stored), f
+}
+
+func (s *Session[T]) readRecords(ctx context.Context, obj T) (progress.Subject, progress.Ledger, Failure) {
+	subject := s.server.Subject
+	subject.Object = obj
+	stored, err := progress.Read(ctx, s.server.Store, &subject)
+	return subject, stored, failure(LoadFailed, err)
+}
+
+// Confirm makes sure that the pass did not start from a stale copy. It reads the object
+// live, unless this process wrote or read this very version.
+func (s *Session[T]) Confirm(ctx context.Context) Failure {
+	if s.view != cached {
+		return Failure{}
+	}
+	if f := s.read(ctx); !f.OK() {
+		return f
+	}
+	if s.live.GetResourceVersion() == s.object.GetResourceVersion() {
+		s.view = verified
+		return Failure{}
+	}
+	if f := s.catchUp(ctx); !f.OK() {
+		return f
+	}
+	return stale
+}
+
+func (s *Session[T]) read(ctx context.Context) Failure {
+	live, f := s.server.Read(ctx, s.object, s.known)
+	if f.OK() {
+		s.live = live
+	} else if f.Kind == Gone {
+		s.view = deleted
+	}
+	return f
+}
+
+// catchUp takes the last live read as the server's state.
+func (s *Session[T]) catchUp(ctx context.Context) Failure {
+	object := status.Snapshot(s.live.(T))
+	if s.records.loaded {
+		subject, stored, f := s.readRecords(ctx, object)
+		if !f.OK() {
+			return f
+		}
+		if s.view == cached && !stored.Equal(s.records.stored) {
+			return staleRecords
+		}
+		s.records.subject, s.records.stored = subject, stored
+	}
+	s.object, s.view = object, verified
+	return Failure{}
+}

@@ -1,0 +1,116 @@
+package status
+
+import (
+	"reflect"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+
+	"github.com/headway/headway/internal/shape"
+)
+
+// Copy follows the author's copy of an object through one pass, and knows which
+// changes to its status are still unsaved.
+//
+// A client call on the object replaces its status in memory. Copy notices that, and
+// puts back what steps had left there.
+type Copy[T shape.Object] struct {
+	obj          T
+	ignore       Ignore
+	start, saved T      // Snapshots from the start of the pass, and from its last save.
+	version      string // The resource version that the pass last gave obj.
+	outputs      T      // Shares the status as the last step left it, while mark is set.
+	mark         string // The very string that was obj's resource version then.
+}
+
+// NewCopy starts to follow obj. The snapshot is of obj as it is now.
+func NewCopy[T shape.Object](obj, snapshot T, ignore Ignore) Copy[T] {
+	return Copy[T]{obj: obj, ignore: ignore, start: snapshot, saved: snapshot, version: obj.GetResourceVersion()}
+}
+
+// Object returns the author's copy.
+func (c *Copy[T]) Object() T { return c.obj }
+
+// Start returns the metadata and status that the pass began with.
+func (c *Copy[T]) Start() T { return c.start }
+
+// Fetched returns the other version that a client call has brought into the copy, if any.
+func (c *Copy[T]) Fetched() string {
+	if version := c.obj.GetResourceVersion(); version != c.version {
+		return version
+	}
+	return ""
+}
+
+// Untouched reports, without encoding anything, whether there is no change to save.
+func (c *Copy[T]) Untouched() bool {
+	c.restoreOutputs()
+	return c.Fetched() == "" && Differing(c.obj, c.saved) == nil
+}
+
+// Unsaved returns what the author changed in the status since the last save.
+func (c *Copy[T]) Unsaved() (Change, error) {
+	c.restoreOutputs()
+	return Between(c.saved, c.obj, c.ignore)
+}
+
+// Saved notes that a change from Unsaved is on the server.
+func (c *Copy[T]) Saved(change Change) {
+	if c.mark = ""; !change.Empty() {
+		c.saved = Snapshot(c.saved)
+		_ = change.Apply(c.saved, false) // It came from a status of this type.
+	}
+}
+
+// Advance notes that the pass's own writes took the object from one version to another.
+// A copy of the first becomes one of the second, so that the author can still update it.
+func (c *Copy[T]) Advance(from, to string) (advanced bool) {
+	c.restoreOutputs()
+	if c.obj.GetResourceVersion() != from {
+		return false
+	}
+	if c.Fetched() == "" {
+		c.version = to
+	}
+	if c.obj.SetResourceVersion(to); c.mark != "" {
+		c.mark = c.obj.GetResourceVersion()
+	}
+	return true
+}
+
+// KeepOutputs notes the status as a step has left it. A shallow copy is enough: a
+// client decodes into new memory, and what is edited in place is the author's too.
+func (c *Copy[T]) KeepOutputs() {
+	c.restoreOutputs()
+	if reflect.ValueOf(&c.outputs).Elem().IsNil() {
+		c.outputs = shape.NewLike(c.obj)
+	}
+	shape.ShareStatus(c.outputs, c.obj)
+	c.mark = strings.Clone(c.obj.GetResourceVersion())
+	c.obj.SetResourceVersion(c.mark)
+}
+
+func (c *Copy[T]) restoreOutputs() {
+	version := c.obj.GetResourceVersion()
+	if Older(version, c.version) {
+		c.saved = c.start // A copy from before this pass's saves undoes none of them.
+	}
+	// A fetch leaves the version's value as it was, but not the address of its bytes.
+	if c.mark == "" || reflect.ValueOf(version).Pointer() == reflect.ValueOf(c.mark).Pointer() {
+		return
+	}
+	c.mark = ""
+	if outputs, err := Between(c.saved, c.outputs, c.ignore); err == nil { // Or they could not have been saved either.
+		_ = outputs.Apply(c.obj, true)
+	}
+}
+
+// Older compares resource versions. It is false for those that have no order, as in
+// some aggregated APIs.
+func Older(version, than string) bool {
+	if version == than {
+		return false
+	}
+	order, err := resourceversion.CompareResourceVersion(version, than)
+	return err == nil && order < 0
+}

@@ -1,0 +1,107 @@
+package verdict
+
+import (
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/headway/headway/conditions"
+	"github.com/headway/headway/internal/shape"
+	"github.com/headway/headway/internal/status"
+)
+
+// Mode is the part of an object's status that a controller owns.
+type Mode struct {
+	Role Role
+	// Condition is the one condition of a Second controller.
+	Condition string
+}
+
+// Role is what a controller is to its objects.
+type Role uint8
+
+// The roles.
+const (
+	Main   Role = iota // It owns Ready, Reconciling, Stalled and observedGeneration.
+	Second             // It owns one condition.
+	Silent             // It owns none.
+)
+
+var (
+	mainTypes  = []string{conditions.Ready, conditions.Reconciling, conditions.Stalled}
+	mainFields = []string{"observedGeneration"}
+)
+
+// Check reports a mode that cannot be used on objects of the probe's type.
+func (m Mode) Check(probe shape.Object) error {
+	view, err := shape.StatusOf(probe)
+	switch {
+	case err != nil || m.Role == Silent:
+		return err
+	case m.Role == Second && (m.Condition == "" || slices.Contains(mainTypes, m.Condition) || validation.IsQualifiedName(m.pausedType()) != nil):
+		return fmt.Errorf("the condition %q cannot be given to OwnCondition: choose a CamelCase type of your own, such as \"BackupReady\"", m.Condition)
+	}
+	if err = view.CheckConditions(); err == nil && m.Role == Main {
+		err = view.CheckObservedGeneration()
+	}
+	if err != nil {
+		return fmt.Errorf("%w; for a kind that is not yours, set Mode to reconciler.ProgressOnly()", err)
+	}
+	return nil
+}
+
+// pausedType differs between controllers, or one would remove what the other sets.
+func (m Mode) pausedType() string { return m.Condition + "Paused" }
+
+// Own returns the conditions that make up the verdict. The first says whether it is Ready.
+func (m Mode) Own() []string {
+	if m.Role == Main {
+		return mainTypes
+	}
+	return []string{m.Condition}
+}
+
+// Ignore is what the pass writes itself or must leave alone, whatever the author's
+// function does to it.
+func (m Mode) Ignore() status.Ignore {
+	switch m.Role {
+	case Main:
+		return status.Ignore{Conditions: mainTypes, Fields: mainFields}
+	case Second:
+		return status.Ignore{Conditions: append(slices.Clip(mainTypes), m.Condition), Fields: mainFields}
+	default:
+		return status.Ignore{}
+	}
+}
+
+// Stored returns the controller's condition, which the caller must not edit, and the
+// generation that it judges.
+func (m Mode) Stored(obj shape.Object) (*metav1.Condition, int64) {
+	if m.Role == Silent {
+		return nil, 0
+	}
+	view, _ := shape.StatusOf(obj)
+	c, _ := view.Condition(m.Own()[0])
+	switch {
+	case c == nil:
+		return nil, 0
+	case m.Role == Second: // observedGeneration is the main controller's.
+		return c, c.ObservedGeneration
+	}
+	return c, view.Judged(c)
+}
+
+// Judges reports whether obj has a verdict for the generation.
+func (m Mode) Judges(obj shape.Object, generation int64) bool {
+	c, judged := m.Stored(obj)
+	return c != nil && judged == generation
+}
+
+// conditionOf returns a condition that the caller must not edit, or nil.
+func conditionOf(obj shape.Object, conditionType string) *metav1.Condition {
+	view, _ := shape.StatusOf(obj)
+	c, _ := view.Condition(conditionType)
+	return c
+}

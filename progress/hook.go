@@ -1,0 +1,87 @@
+package progress
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+// Hook connects a pass to the code that writes the object; see [Tracker.StartWith].
+// Every field is optional. After an error from Checkpoint or Confirm, no further step
+// of the pass runs.
+type Hook struct {
+	// Checkpoint saves the run's records and the status now, before the named step
+	// starts. It makes a Once step's success outlive a crash in the next step, and
+	// [Slow] needs it.
+	Checkpoint func(ctx context.Context, run *Run, next string) error
+	// Confirm returns an error if the object is a stale copy, which would repeat a
+	// finished step. It is called before a Once step runs.
+	Confirm func(ctx context.Context) error
+	// Finished is called after each handler, and for each record that is retired.
+	Finished func(ctx context.Context, r Report)
+	// Finalizer is a write that gets a record and a backoff, and never gives up.
+	// [Run.Do] makes it before the body, and [Run.Cleanup] after the body has succeeded.
+	Finalizer Handler
+	// Records replaces the stored records, as with those that a failed write left unsaved.
+	Records *Ledger
+	// Fresh says that the object's generation has no verdict yet, so that an Ensure
+	// step is at work rather than rechecking.
+	Fresh bool
+}
+
+// Report is what happened to one step.
+type Report struct {
+	// Step is the name of the step's record.
+	Step string
+	// Label is Step with "*" in place of each key of an Each, fit for a metric.
+	Label string
+	// State is the step's state after the attempt: Succeeded also for an Ensure.
+	State State
+	// Retired is set if there was no attempt: the step is no longer called, and
+	// its unfinished record was dropped.
+	Retired bool
+	// Unchanged is set if the run changed nothing about the step, as with a recheck or
+	// a poll. The other fields are then empty. Observers of a reconciler get no such report.
+	Unchanged bool
+	// Once is set for a Once step, and Optional for one marked [Optional].
+	Once, Optional bool
+	// Attempt is the attempt's number.
+	Attempt int
+	// Reason and Message describe the error, if any. Message is redacted.
+	Reason, Message string
+	// Stack is the stack of a panic.
+	Stack string
+	// Duration is how long the handler ran.
+	Duration time.Duration
+}
+
+func (r *Run) finished(ctx context.Context, report Report) {
+	if r.hook.Finished != nil {
+		r.hook.Finished(ctx, report)
+	}
+}
+
+// confirm reports whether the pass may go on to something that a stale copy must
+// not cause.
+func (r *Run) confirm(ctx context.Context) bool {
+	r.halted = r.halted || r.hook.Confirm != nil && r.hook.Confirm(ctx) != nil
+	return !r.halted
+}
+
+// checkpoint saves the records, with the tentative ones among them, and reports
+// whether the pass may go on. If it may not, the tentative ones are taken back.
+func (r *Run) checkpoint(ctx context.Context, next string, tentative ...Record) bool {
+	before := make([]*Record, len(tentative))
+	for i, rec := range tentative {
+		before[i] = r.records.get(rec.Name)
+		r.records.put(rec.Name, &rec)
+	}
+	if r.halted = r.halted || r.hook.Checkpoint != nil && r.hook.Checkpoint(ctx, r, next) != nil; r.halted {
+		for i, rec := range slices.Backward(before) {
+			r.records.put(tentative[i].Name, rec)
+		}
+		return false
+	}
+	r.saved = r.successes
+	return true
+}

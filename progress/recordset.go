@@ -1,0 +1,71 @@
+package progress
+
+import (
+	"maps"
+	"slices"
+	"sort"
+	"strings"
+)
+
+// recordSet is the records of a run. It copies the stored ones only when asked for all.
+type recordSet struct {
+	sorted  []Record           // Never edited in place.
+	changes map[string]*Record // Over sorted. A record with no state is a removal.
+}
+
+var noRecord Record
+
+// get returns a record that must not be edited: the zero one for a step that has none.
+func (s *recordSet) get(name string) *Record {
+	if rec, ok := s.changes[name]; ok {
+		return rec
+	}
+	if i, ok := search(s.sorted, name); ok {
+		return &s.sorted[i]
+	}
+	return &noRecord
+}
+
+// put stores a copy of rec. One with no state removes the record.
+func (s *recordSet) put(name string, rec *Record) {
+	if old := s.get(name); old.State == rec.State && (rec.State == "" || *old == *rec) {
+		return
+	}
+	if s.changes == nil {
+		s.changes = map[string]*Record{}
+	}
+	stored := *rec
+	stored.Name, s.changes[name] = name, &stored
+}
+
+// all returns the records, sorted by name.
+func (s *recordSet) all() []Record {
+	if len(s.changes) == 0 {
+		return s.sorted
+	}
+	merged, rest := make([]Record, 0, len(s.sorted)+len(s.changes)), s.sorted
+	for _, name := range slices.Sorted(maps.Keys(s.changes)) {
+		at, replaced := search(rest, name)
+		merged = append(merged, rest[:at]...)
+		if rest = rest[at:]; replaced {
+			rest = rest[1:]
+		}
+		if rec := s.changes[name]; rec.State != "" {
+			merged = append(merged, *rec)
+		}
+	}
+	s.sorted, s.changes = append(merged, rest...), nil
+	return s.sorted
+}
+
+func search(records []Record, name string) (int, bool) {
+	i := sort.Search(len(records), func(i int) bool { return records[i].Name >= name }) // Unlike slices.BinarySearchFunc, it copies no Record.
+	return i, i < len(records) && records[i].Name == name
+}
+
+// below returns the records whose names start with prefix.
+func below(records []Record, prefix string) []Record {
+	start, _ := search(records, prefix)
+	rest := records[start:]
+	return rest[:sort.Search(len(rest), func(i int) bool { return !strings.HasPrefix(rest[i].Name, prefix) })]
+}

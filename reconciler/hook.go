@@ -1,0 +1,89 @@
+package reconciler
+
+import (
+	"context"
+	"slices"
+
+	"github.com/headway/headway/internal/commit"
+	"github.com/headway/headway/internal/verdict"
+	"github.com/headway/headway/progress"
+	"github.com/headway/headway/retry"
+)
+
+// hook returns the calls that the run makes back into the pass. Only they set p.halt.
+func (p *pass[T]) hook(ledger *progress.Ledger) progress.Hook {
+	hook := progress.Hook{Records: ledger, Fresh: p.fresh, Confirm: p.confirm, Checkpoint: p.checkpoint, Finished: p.finished}
+	if p.deleting() {
+		hook.Finalizer = p.removeFinalizer
+	} else if p.r.opts.Cleanup != nil && !p.hasFinalizer() {
+		hook.Finalizer = p.addFinalizer
+	}
+	return hook
+}
+
+func (p *pass[T]) confirm(ctx context.Context) error {
+	if p.halt.OK() {
+		p.halt = p.session.Confirm(ctx)
+	}
+	return p.halt.Err
+}
+
+func (p *pass[T]) checkpoint(ctx context.Context, run *progress.Run, next string) error {
+	ledger := run.Ledger()
+	v := verdict.Before(next, ledger)
+	switch failure := p.save(ctx, &v, &ledger).Failure; {
+	case failure.OK() && p.interrupted():
+		p.halt = commit.Changed
+	case !failure.OK() && !p.actionAfter(ctx, failure).carryOn:
+		p.halt = failure
+	}
+	return p.halt.Err
+}
+
+// interrupted reports whether a save has found the object deleted or paused.
+func (p *pass[T]) interrupted() bool {
+	live, read := p.session.Live()
+	return read && (p.deleting() != (live.GetDeletionTimestamp() != nil) || p.r.requestsOf(live).pause != nil)
+}
+
+func (p *pass[T]) finished(ctx context.Context, report progress.Report) {
+	if report.Once && report.State == progress.Succeeded {
+		p.copy.KeepOutputs()
+	}
+	if !report.Unchanged {
+		p.r.notifyStep(ctx, p.session.Object(), report)
+	}
+}
+
+func (p *pass[T]) addFinalizer(ctx context.Context) error {
+	name := p.r.opts.Finalizer
+	failure := p.saveMetadata(ctx, func(draft T) {
+		if all := draft.GetFinalizers(); draft.GetDeletionTimestamp() == nil && !slices.Contains(all, name) {
+			draft.SetFinalizers(append(all, name))
+		}
+	})
+	if failure.OK() && p.diverged() {
+		p.halt = commit.Changed // The write brings the next pass, on a current copy.
+	}
+	p.copy.Object().SetFinalizers(slices.Clone(p.session.Object().GetFinalizers()))
+	return p.finalizerError(failure)
+}
+
+func (p *pass[T]) removeFinalizer(ctx context.Context) error {
+	failure := p.saveMetadata(ctx, func(draft T) {
+		draft.SetFinalizers(slices.DeleteFunc(draft.GetFinalizers(), func(name string) bool { return name == p.r.opts.Finalizer }))
+	})
+	if failure.Kind == commit.Gone {
+		return nil
+	}
+	return p.finalizerError(failure)
+}
+
+// finalizerError is never terminal: an object must neither go without its finalizer nor
+// keep it for ever.
+func (p *pass[T]) finalizerError(failure commit.Failure) error {
+	if failure.Fleeting() {
+		p.halt = failure
+	}
+	return retry.Mark{Reason: "FinalizerFailed", Routine: failure.Fleeting()}.Wrap(failure.Err)
+}

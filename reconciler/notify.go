@@ -1,0 +1,84 @@
+package reconciler
+
+import (
+	"context"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/headway/headway/conditions"
+	"github.com/headway/headway/internal/commit"
+	"github.com/headway/headway/internal/verdict"
+	"github.com/headway/headway/progress"
+	"github.com/headway/headway/retry"
+)
+
+// notify tells the observers of the pass's verdict, if it differs from the last. It also
+// notifies after a new generation or a retry request, even if the verdict is unchanged.
+func (p *pass[T]) notify(ctx context.Context, v verdict.Verdict) {
+	m, wrote := p.memory, p.session.Wrote()
+	news := p.transitionTo(v)
+	if news.To == Ready && !m.arrived.IsZero() {
+		news.FirstReady, news.Took = true, p.r.opts.Clock.Since(m.arrived)
+		m.generation, m.arrived = 0, time.Time{}
+	}
+	answers := news.FirstReady || wrote && news.To != Paused && (p.fresh || p.requests.retry != "")
+	if news.To == m.state && v.Fingerprint == m.fingerprint && !answers {
+		return
+	}
+	// What no write can show is news to each process that meets it.
+	unwritten := news.To != Ready && (p.r.rules.Role == verdict.Silent || m.failures > 0)
+	news.Known, m.fingerprint = m.state == Gone && !wrote && !unwritten, v.Fingerprint
+	p.r.transition(ctx, m, p.session.Object(), news)
+}
+
+func (p *pass[T]) transitionTo(v verdict.Verdict) Transition {
+	if v.Outcome == nil {
+		return Transition{To: Ready}
+	}
+	c, class := conditions.FromError("", v.Outcome), retry.Classify(v.Outcome).Class
+	news := Transition{To: Reconciling, Reason: c.Reason, Message: c.Message, Failure: class != retry.ClassWaiting}
+	if v.Scope == verdict.Paused {
+		news.To = Paused
+		return news
+	}
+	if news.Since = p.r.opts.Clock.Now(); class == retry.ClassTerminal {
+		news.To = Stalled
+	}
+	if stored, _ := p.r.rules.Stored(p.session.Object()); stored != nil && stored.Status != metav1.ConditionTrue {
+		news.Since = stored.LastTransitionTime.Time
+	}
+	return news
+}
+
+// transition moves an object to a state.
+func (r *Reconciler[T]) transition(ctx context.Context, m *memory, obj progress.Object, news Transition) {
+	if news.From, m.state = m.state, news.To; news.From == Gone && news.To == Gone {
+		return
+	}
+	for _, o := range r.observers {
+		if o.Transition != nil {
+			o.Transition(ctx, obj, news)
+		}
+	}
+}
+
+func (r *Reconciler[T]) notifyStep(ctx context.Context, obj progress.Object, report progress.Report) {
+	for _, o := range r.observers {
+		if o.Step != nil {
+			o.Step(ctx, obj, report)
+		}
+	}
+}
+
+func (r *Reconciler[T]) notifySave(ctx context.Context, obj progress.Object, ended commit.Kind) {
+	result, ok := map[commit.Kind]SaveResult{commit.None: SaveOK, commit.Conflict: SaveConflict, commit.Refused: SaveRefused}[ended]
+	if !ok {
+		result = SaveFailed
+	}
+	for _, o := range r.observers {
+		if o.Save != nil {
+			o.Save(ctx, obj, result)
+		}
+	}
+}

@@ -1,0 +1,74 @@
+package reconciler
+
+import (
+	"context"
+
+	"github.com/headway/headway/internal/commit"
+	"github.com/headway/headway/internal/status"
+	"github.com/headway/headway/internal/verdict"
+)
+
+// unsaved is what a pass could not save, kept in memory for the next.
+type unsaved struct {
+	generation int64
+	status     status.Change
+	records    commit.Records
+	verdict    *verdict.Verdict
+	// urgent is set after a write that failed: the next pass saves this first.
+	urgent bool
+	// refused is set if the server refused a value in it.
+	refused bool
+}
+
+// keepUnsaved remembers what the pass leaves unsaved after the failure, if any.
+func (p *pass[T]) keepUnsaved(f commit.Failure) {
+	if f.Kind == commit.StaleRecords {
+		return
+	}
+	u := &unsaved{
+		generation: p.generation(), status: p.change(nil, nil).Status, records: p.session.Unsaved(p.handle.run.Ledger()), refused: p.last.Refusal.OfValue(),
+		urgent: !f.OK() && f.Kind != commit.Stale && f.Kind != commit.Unfit && f.Kind != commit.UnfitForNow,
+	}
+	if !p.last.StatusSaved {
+		u.verdict = p.last.Verdict
+	}
+	if !u.urgent && u.status.Empty() && u.records.Empty() {
+		u = nil
+	}
+	p.memory.unsaved = u
+}
+
+// resumed returns what still holds of u, which may be nil, for a later pass.
+func (u *unsaved) resumed(generation int64, retryRequested, deleting bool) (left unsaved) {
+	if u == nil {
+		return left
+	}
+	left = *u
+	if u.generation != generation {
+		left.verdict = nil
+	}
+	if u.refused && (u.generation != generation || retryRequested) && !deleting {
+		// The steps behind the refused values run again, and may now do better.
+		left.status, left.records = status.Change{}, u.records.WithoutSuccesses()
+	}
+	return left
+}
+
+// resume puts an earlier pass's changes into the author's copy. If they are urgent it saves
+// them first, though they block neither a newer generation nor cleanup.
+func (p *pass[T]) resume(ctx context.Context, earlier unsaved) commit.Failure {
+	if !earlier.status.Empty() {
+		_ = earlier.status.Apply(p.copy.Object(), false) // It came from a status of this type.
+		p.copy.KeepOutputs()
+	}
+	if !earlier.urgent {
+		return commit.Failure{}
+	}
+	ledger := p.handle.run.Ledger()
+	f := p.save(ctx, earlier.verdict, &ledger).Failure
+	if !f.OK() && !f.Fleeting() && (earlier.generation != p.generation() || p.deleting()) {
+		return commit.Failure{}
+	}
+	p.keepUnsaved(f)
+	return f
+}
