@@ -72,7 +72,7 @@ func BenchmarkStore(b *testing.B) {
 		store store
 	}{{typed, inStatus}, {loose, inStatus}, {typed, inAnnotations}, {typed, inConfigMap}, {typed, inMemory}} {
 		t := newTracked(b, c.form, c.store)
-		subject := t.tracker.Subject(t.obj)
+		subject := progress.Subject{Controller: controllerName, Kind: testapi.WidgetKind, Object: t.obj}
 		b.Run(fmt.Sprintf("Read/%s/%s", c.form, c.store.name), func(b *testing.B) {
 			holds(b, func() bool {
 				l, err := progress.Read(quiet, t.store, &subject)
