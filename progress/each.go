@@ -130,7 +130,9 @@ func (r *Run) runMembers(ctx context.Context, group *call, members []member, h f
 		c.name, c.digest, c.kept = m.name, m.digest, m.kept
 		problem, open := r.step(ctx, &c, func(ctx context.Context) error { return h(ctx, m.key) })
 		if anyOpen = anyOpen || open; problem != nil {
-			problems = append(problems, problem)
+			if problems = append(problems, problem); !group.optional {
+				r.current().keys = problems
+			}
 		}
 		batch := r.batched - saved
 		if batch > 0 && !group.batched && (batch >= max(minBatch, growth*(saved-first)) || r.now().Sub(batchStart) >= batchTime) {
@@ -140,6 +142,7 @@ func (r *Run) runMembers(ctx context.Context, group *call, members []member, h f
 	if r.batched > saved && !group.batched {
 		r.successes++
 	}
+	r.current().keys = nil
 	done := len(members) - len(problems)
 	sum := combine(problems)
 	if sum != nil {

@@ -19,12 +19,13 @@ const maxMessage = 512
 type frame struct {
 	name, label, digest string
 	repeatUpTo          time.Time
-	batched             bool
+	batched, optional   bool
 	timeout             *time.Timer // The body's, which ends when it calls a step.
 
 	called   bool
 	open     bool
 	problems []*stepError
+	keys     []*stepError // Of the Each that it is in the middle of.
 }
 
 func (r *Run) current() *frame { return &r.frames[len(r.frames)-1] }
@@ -45,7 +46,7 @@ func (r *Run) invoke(ctx context.Context, c *call, rec *Record, h Handler, end *
 	if len(r.frames) > 0 && r.current().timeout != nil {
 		r.current().timeout.Stop()
 	}
-	r.frames = append(r.frames, frame{name: c.name, label: c.label, digest: c.digest, repeatUpTo: c.repeatUpTo, batched: c.batched})
+	r.frames = append(r.frames, frame{name: c.name, label: c.label, digest: c.digest, repeatUpTo: c.repeatUpTo, batched: c.batched, optional: c.optional})
 	f, depth := r.current(), len(r.frames)
 	if rec.Cause == Interval && rec.LastSuccess.Time().After(f.repeatUpTo) {
 		f.repeatUpTo = rec.LastSuccess.Time()

@@ -99,14 +99,29 @@ func (r *Run) outcome(problem *stepError) (outcome Outcome) {
 	if r.halted && (problem == nil || !problem.cutShort) {
 		problem = combine([]*stepError{problem, r.cutShort(bodyName, nil)})
 	}
+	outcome = r.outcomeOf(problem)
+	r.next.woken = r.last.woken && outcome.Inconclusive
+	r.tracker.carry(r.key(), r.next)
+	return outcome
+}
+
+// Outcome returns what the steps called so far have come to, for a [Hook.Checkpoint].
+// Steps that are still running or not yet called are no part of it.
+func (r *Run) Outcome() Outcome {
+	var problems []*stepError
+	for i := 0; i < len(r.frames) && !r.frames[i].optional; i++ {
+		problems = append(append(problems, r.frames[i].problems...), r.frames[i].keys...)
+	}
+	return r.outcomeOf(combine(problems))
+}
+
+func (r *Run) outcomeOf(problem *stepError) (outcome Outcome) {
 	if !r.due.IsZero() {
 		outcome.RequeueAfter = max(r.due.Sub(r.now()), time.Millisecond)
 	}
 	if problem != nil {
 		outcome.Err, outcome.Inconclusive, outcome.Fingerprint = problem, problem.cutShort, problem.fingerprint
 	}
-	r.next.woken = r.last.woken && outcome.Inconclusive
-	r.tracker.carry(r.key(), r.next)
 	return outcome
 }
 
