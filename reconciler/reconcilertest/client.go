@@ -6,110 +6,174 @@ import (
 	"encoding/json"
 	"reflect"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 )
 
-// Client returns a client for the reconciler's own requests, and for the test to
-// play other controllers with. Faults strike its calls too, and a write by the test
-// brings a pass.
+// Client stands for the manager's client. It is for the reconciler's own requests,
+// and for the test to play users and other controllers with.
 //
-// Get, Update and Patch of the Sim's object reach the simulated server. All other
-// objects are in controller-runtime's fake client, and outlive a restart.
+// Faults strike the reconciler's calls, and its reads come from the cache, so they
+// can be stale. The test's calls are spared, and its Create keeps the status.
 func (s *Sim[T]) Client() client.Client {
-	if s.children != nil {
-		return s.children
+	if s.client == nil {
+		s.client = s.newClient()
 	}
-	type c = client.WithWatch
-	type object = client.Object
-	s.children = fake.NewClientBuilder().WithScheme(cmp.Or(s.config.Scheme, clientgoscheme.Scheme)).WithInterceptorFuncs(interceptor.Funcs{
-		Get: func(ctx context.Context, c c, key client.ObjectKey, obj object, opts ...client.GetOption) error {
-			if key == s.key && s.kindOf(obj) == s.kind.Kind {
-				live, err := controllerClient[T]{s}.Live(ctx, key)
-				if err != nil {
-					return err
-				}
-				return fill(obj, s.encode(live), nil)
-			}
-			return s.child("get", obj, "", func() error { return c.Get(ctx, key, obj, opts...) })
-		},
-		List: func(ctx context.Context, c c, list client.ObjectList, opts ...client.ListOption) error {
-			return s.child("list", list, "", func() error { return c.List(ctx, list, opts...) })
-		},
-		Create: func(ctx context.Context, c c, obj object, opts ...client.CreateOption) error {
-			return s.child("create", obj, "", func() error { return c.Create(ctx, obj, opts...) })
-		},
-		Delete: func(ctx context.Context, c c, obj object, opts ...client.DeleteOption) error {
-			return s.child("delete", obj, "", func() error { return c.Delete(ctx, obj, opts...) })
-		},
-		Apply: func(ctx context.Context, c c, config runtime.ApplyConfiguration, opts ...client.ApplyOption) error {
-			return s.through(Call{"patch", "an apply configuration"}, func(Fault) error { return c.Apply(ctx, config, opts...) })
-		},
-		Update: func(ctx context.Context, c c, obj object, opts ...client.UpdateOption) error {
-			return s.route(obj, "", nil, func() error { return c.Update(ctx, obj, opts...) })
-		},
-		Patch: func(ctx context.Context, c c, obj object, patch client.Patch, opts ...client.PatchOption) error {
-			return s.route(obj, "", patch, func() error { return c.Patch(ctx, obj, patch, opts...) })
-		},
-		SubResourceUpdate: func(ctx context.Context, c client.Client, sub string, obj object, opts ...client.SubResourceUpdateOption) error {
-			return s.route(obj, "/"+sub, nil, func() error { return c.SubResource(sub).Update(ctx, obj, opts...) })
-		},
-		SubResourcePatch: func(ctx context.Context, c client.Client, sub string, obj object, patch client.Patch, opts ...client.SubResourcePatchOption) error {
-			return s.route(obj, "/"+sub, patch, func() error { return c.SubResource(sub).Patch(ctx, obj, patch, opts...) })
-		},
-	}).Build()
-	return s.children
+	return s.client
 }
 
-func (s *Sim[T]) kindOf(obj runtime.Object) string {
-	kind, _ := s.children.GroupVersionKindFor(obj) // For an unknown type, the call itself fails.
-	if kind.Kind == s.kind.Kind && kind.Group != s.kind.Group {
-		return kind.Kind + "." + cmp.Or(kind.Group, "core")
-	}
-	return kind.Kind
-}
-
-func (s *Sim[T]) child(verb string, obj runtime.Object, subresource string, do func() error) error {
-	return s.through(Call{verb, s.kindOf(obj) + subresource}, func(fault Fault) error {
-		if fault == Conflict {
-			return conflict(s.kindOf(obj), obj.(client.Object).GetName())
-		}
-		return do()
+func (s *simulation[T]) newClient() client.Client {
+	type (
+		ctx    = context.Context
+		c      = client.WithWatch
+		object = client.Object
+	)
+	cached := reader[T]{s, true}
+	return interceptor.NewClient(newFake(s.scheme()).Build(), interceptor.Funcs{
+		Get: func(ctx ctx, _ c, key client.ObjectKey, obj object, opts ...client.GetOption) error {
+			return cached.Get(ctx, key, obj, opts...)
+		},
+		List: func(ctx ctx, _ c, list client.ObjectList, opts ...client.ListOption) error {
+			return cached.List(ctx, list, opts...)
+		},
+		Create: func(_ ctx, _ c, obj object, opts ...client.CreateOption) error {
+			return s.create(obj, new(client.CreateOptions).ApplyOptions(opts))
+		},
+		Update: func(_ ctx, _ c, obj object, opts ...client.UpdateOption) error {
+			return s.update(obj, false, new(client.UpdateOptions).ApplyOptions(opts))
+		},
+		Patch: func(_ ctx, _ c, obj object, patch client.Patch, opts ...client.PatchOption) error {
+			return s.patch(obj, false, patch, new(client.PatchOptions).ApplyOptions(opts))
+		},
+		Apply: func(_ ctx, _ c, config runtime.ApplyConfiguration, opts ...client.ApplyOption) error {
+			return s.apply(config, false, new(client.ApplyOptions).ApplyOptions(opts))
+		},
+		Delete: func(_ ctx, _ c, obj object, opts ...client.DeleteOption) error {
+			return s.delete(obj, new(client.DeleteOptions).ApplyOptions(opts))
+		},
+		DeleteAllOf: func(ctx ctx, _ c, obj object, opts ...client.DeleteAllOfOption) error {
+			return s.deleteAll(ctx, obj, new(client.DeleteAllOfOptions).ApplyOptions(opts))
+		},
+		SubResource: func(_ c, name string) client.SubResourceClient { return subresource[T]{s, name} },
 	})
 }
 
-// route sends an update, or a patch if there is one, to where the object lives.
-func (s *Sim[T]) route(obj client.Object, subresource string, patch client.Patch, toFake func() error) error {
-	verb := "update"
-	if patch != nil {
-		verb = "patch"
-	}
-	if client.ObjectKeyFromObject(obj) != s.key || s.kindOf(obj) != s.kind.Kind {
-		return s.child(verb, obj, subresource, toFake)
-	}
-	answer, err := s.write(verb, subresource != "", func(current []byte) ([]byte, error) {
-		if patch == nil {
-			return json.Marshal(obj)
-		}
-		data, err := patch.Data(obj)
-		if err != nil {
-			return nil, err
-		}
-		return applyPatch(current, patch.Type(), data)
-	})
-	return fill(obj, answer, err)
-}
-
-// fill replaces obj by the server's answer, as a real client does.
-func fill(obj client.Object, answer *unstructured.Unstructured, err error) error {
+func (s *simulation[T]) create(obj client.Object, opts *client.CreateOptions) error {
+	u, err := encode(obj)
 	if err != nil {
 		return err
 	}
-	reflect.ValueOf(obj).Elem().SetZero()
-	return utiljson.Unmarshal(marshal(answer), obj)
+	if u.GetName() == "" && u.GetGenerateName() != "" {
+		u.SetName(s.server.generateName(u.GetGenerateName()))
+	}
+	kind, err := s.kindOf(obj)
+	if err != nil {
+		return err
+	}
+	return s.send(obj, request{
+		id: id{kind, client.ObjectKeyFromObject(u)}, verb: "create", dryRun: len(opts.DryRun) > 0, manager: defaultManager,
+		object: func(*history) (*unstructured.Unstructured, error) {
+			if u.GetResourceVersion() != "" {
+				return nil, apierrors.NewBadRequest("resourceVersion should not be set on objects to be created")
+			}
+			return u, nil
+		},
+	})
+}
+
+func (s *simulation[T]) update(obj client.Object, status bool, opts *client.UpdateOptions) error {
+	at, err := s.idOf(obj)
+	if err != nil {
+		return err
+	}
+	return s.send(obj, request{
+		id: at, verb: "update", status: status, dryRun: len(opts.DryRun) > 0, manager: cmp.Or(opts.FieldManager, defaultManager),
+		object: func(h *history) (*unstructured.Unstructured, error) {
+			switch uid := obj.GetUID(); {
+			case uid != "" && uid != h.live.GetUID():
+				return nil, conflict(h.kind.Kind, h.key.Name)
+			case obj.GetResourceVersion() == "" && s.calling() && newBuiltIn(h.kind) == nil:
+				return nil, invalid(h.kind, h.key.Name, field.Invalid(field.NewPath("metadata", "resourceVersion"), 0, "must be specified for an update"))
+			}
+			return encode(obj)
+		},
+	})
+}
+
+func (s *simulation[T]) patch(obj client.Object, status bool, patch client.Patch, opts *client.PatchOptions) error {
+	at, err := s.idOf(obj)
+	if err != nil {
+		return err
+	}
+	data, err := patch.Data(obj)
+	if err != nil {
+		return err
+	}
+	return s.send(obj, patchRequest(at, status, patch.Type(), data, opts.AsPatchOptions()))
+}
+
+func (s *simulation[T]) apply(config runtime.ApplyConfiguration, status bool, opts *client.ApplyOptions) error {
+	data, err := json.Marshal(config)
+	if err != nil {
+		return err
+	}
+	u := parse(data)
+	if err := s.send(u, patchRequest(id{u.GroupVersionKind(), client.ObjectKeyFromObject(u)}, status, types.ApplyPatchType, data, opts.AsPatchOptions())); err != nil {
+		return err
+	}
+	if _, wrapsUnstructured := config.(runtime.Unstructured); !wrapsUnstructured {
+		reflect.ValueOf(config).Elem().SetZero()
+	}
+	return json.Unmarshal(marshal(u), config)
+}
+
+// send makes a request through the client, and puts the answer into obj.
+func (s *simulation[T]) send(obj client.Object, r request) error {
+	r.stored = s.excuse
+	answer, err := s.write(r)
+	if err != nil {
+		return err
+	}
+	return s.answer(obj, r.verb, marshal(answer))
+}
+
+func (s *simulation[T]) delete(obj client.Object, opts *client.DeleteOptions) error {
+	at, err := s.idOf(obj)
+	if err != nil {
+		return err
+	}
+	return s.through(Call{"delete", s.target(at.kind, "")}, effectFaults, func(Fault) error {
+		return s.remove(s.server.at(at), opts.AsDeleteOptions())
+	})
+}
+
+func (s *simulation[T]) deleteAll(ctx context.Context, obj client.Object, opts *client.DeleteAllOfOptions) error {
+	kind, err := s.kindOf(obj)
+	if err != nil {
+		return err
+	}
+	return s.through(Call{"delete", s.target(kind, "")}, effectFaults, func(Fault) error {
+		list := &metav1.PartialObjectMetadataList{}
+		list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+		restore := s.asUser()
+		err := reader[T]{s, false}.List(ctx, list, &opts.ListOptions)
+		restore()
+		for _, item := range list.Items {
+			if err == nil {
+				err = client.IgnoreNotFound(s.remove(s.server.at(id{kind, client.ObjectKeyFromObject(&item)}), opts.AsDeleteOptions()))
+			}
+		}
+		return err
+	})
+}
+
+func encode(obj runtime.Object) (*unstructured.Unstructured, error) {
+	data, err := json.Marshal(obj)
+	return parse(data), err
 }

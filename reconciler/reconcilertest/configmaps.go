@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"slices"
+	"strconv"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	corev1 "k8s.io/api/core/v1"
@@ -15,27 +17,45 @@ import (
 	"github.com/headway/headway/storage"
 )
 
-// configMaps holds the ConfigMaps of a ConfigMap store.
-type configMaps map[types.NamespacedName]*corev1.ConfigMap
+// configMaps holds the ConfigMaps of a ConfigMap store. They are no children: a
+// controller does not watch them, and reads them live.
+type configMaps struct {
+	all     map[types.NamespacedName]*corev1.ConfigMap
+	version int
+}
 
-// collect deletes those that the object owned.
-func (all configMaps) collect() {
-	maps.DeleteFunc(all, func(_ types.NamespacedName, cm *corev1.ConfigMap) bool { return len(cm.OwnerReferences) > 0 })
+func (c *configMaps) nextVersion() string {
+	c.version++
+	return strconv.Itoa(c.version)
+}
+
+// collect deletes those whose owner is gone.
+func (c *configMaps) collect(f family) {
+	maps.DeleteFunc(c.all, func(_ types.NamespacedName, cm *corev1.ConfigMap) bool {
+		return slices.ContainsFunc(cm.OwnerReferences, f.releases)
+	})
 }
 
 // ConfigMaps is the client to give to storage.ConfigMap.
 func (s *Sim[T]) ConfigMaps(namespace string) storage.ConfigMapClient {
-	if s.configMaps == nil {
-		s.configMaps = configMaps{}
+	if s.configMaps.all == nil {
+		s.configMaps.all = map[types.NamespacedName]*corev1.ConfigMap{}
 	}
-	return configMapClient{s.configMaps, namespace, s.through, s.server.nextVersion}
+	return configMapClient{&s.configMaps, namespace, func(c Call, do func(Fault) error) error {
+		if c.Verb == "get" {
+			return s.through(c, readFaults, do)
+		}
+		if !s.calling() {
+			s.deliverToAll()
+		}
+		return s.through(c, writeFaults(c.Verb), do)
+	}}
 }
 
 type configMapClient struct {
-	all         configMaps
-	namespace   string
-	through     func(Call, func(Fault) error) error
-	nextVersion func() string
+	*configMaps
+	namespace string
+	through   func(Call, func(Fault) error) error
 }
 
 // do makes a request about one ConfigMap. change gets nil if there is none, and

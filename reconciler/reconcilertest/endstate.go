@@ -1,72 +1,129 @@
 package reconcilertest
 
 import (
+	"fmt"
 	"maps"
+	"reflect"
+	"slices"
 	"strings"
-	"time"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/headway/headway/kstatus"
 	"github.com/headway/headway/progress"
 )
 
-// endState returns the object without what a fault may rightly change: versions,
-// generations, times, counts of attempts and the messages that hold them.
-func (s *Sim[T]) endState() map[string]any {
-	if s.server.current() == nil {
-		return nil
-	}
-	u := parse(s.server.current())
-	verdict, _ := kstatus.Of(u)
-	annotations := u.GetAnnotations()
-	maps.DeleteFunc(annotations, func(key, _ string) bool {
-		return strings.HasPrefix(key, s.opts.Name+"/") && strings.HasSuffix(key, "-progress")
-	})
-	steps := map[string]progress.State{}
-	ledger, _ := s.records() // Records that cannot be read show in the conditions.
-	for _, rec := range ledger.Steps {
-		steps[rec.Name] = rec.State
-	}
-	state := map[string]any{
-		"verdict": verdict.Status, "steps": steps,
-		"labels": u.GetLabels(), "finalizers": u.GetFinalizers(), "annotations": annotations,
-	}
-
-	unstructured.RemoveNestedField(u.Object, "status", "progress", s.opts.Name)
-	if status, ok := u.Object["status"].(map[string]any); ok {
-		delete(status, "observedGeneration")
-		if ledgers, ok := status["progress"].(map[string]any); ok && len(ledgers) == 0 {
-			delete(status, "progress")
-		}
-		list, _ := status["conditions"].([]any)
-		byType := map[any]any{}
-		for _, item := range list {
-			if c, ok := item.(map[string]any); ok {
-				byType[c["type"]] = []any{c["status"], c["reason"]}
-			}
-		}
-		status["conditions"] = byType
-	}
-	delete(u.Object, "metadata")
-	state["object"] = withoutTimes(u.Object)
-	return state
+// end is how a run of a scenario ended.
+type end struct {
+	Sims  []simEnd
+	World any
 }
 
-func withoutTimes(value any) any {
-	switch v := value.(type) {
-	case map[string]any:
-		for key, item := range v {
-			v[key] = withoutTimes(item)
+// simEnd is what a server holds, without what a fault may rightly change.
+type simEnd struct {
+	Objects map[string]fields
+	Steps   map[string]progress.State
+	// Children are by kind and name.
+	Children map[string]map[string]fields
+	// Disturbs is set if a SpecEdit does more than move the generation.
+	Disturbs bool
+}
+
+func (s *simulation[T]) endState() simEnd {
+	e := simEnd{map[string]fields{}, map[string]progress.State{}, map[string]map[string]fields{}, s.config.Disturb != nil}
+	alike := map[id][]fields{}
+	for _, h := range s.server.all {
+		if h.live == nil {
+			continue
 		}
-	case []any:
-		for i, item := range v {
-			v[i] = withoutTimes(item)
+		state := s.lasting(h.live.Object)
+		for path, value := range state {
+			if text, ok := value.(string); ok {
+				state[path] = withoutIssued(text)
+			}
 		}
-	case string:
-		if _, err := time.Parse(time.RFC3339, v); err == nil {
-			return "a time"
+		at := h.id
+		at.key.Name = withoutIssued(at.key.Name)
+		alike[at] = append(alike[at], state)
+		if s.reconciles(h) {
+			verdict, _ := kstatus.Of(h.live)
+			state["verdict"] = verdict.Status
+			ledger, _ := s.records(h) // Records that cannot be read show in the conditions.
+			for _, rec := range ledger.Steps {
+				e.Steps[at.String()+" "+withoutIssued(rec.Name)] = rec.State
+			}
 		}
 	}
-	return value
+	for at, states := range alike {
+		byName := e.Objects
+		if kind := at.kind.GroupKind().String(); at.kind != s.kind() {
+			if e.Children[kind] == nil {
+				e.Children[kind] = map[string]fields{}
+			}
+			byName = e.Children[kind]
+		}
+		slices.SortFunc(states, func(a, b fields) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
+		byName[at.String()] = states[0]
+		for i, state := range states[1:] {
+			byName[fmt.Sprintf("%s (%d)", at, i+2)] = state
+		}
+	}
+	return e
+}
+
+// withoutIssued blanks UIDs and generated names, which count up with every try.
+func withoutIssued(text string) string {
+	if !strings.Contains(text, "uid-") && !strings.Contains(text, "zz") {
+		return text
+	}
+	return issuedText.ReplaceAllString(text, "*")
+}
+
+// baseline is the ends of two runs without faults. What differs between their
+// children, such as a random password, is not compared.
+type baseline struct{ calm, again end }
+
+var exportAll = cmp.Exporter(func(reflect.Type) bool { return true })
+
+// diff returns how a run with the faults ended differently, or nothing.
+func (b baseline) diff(got end, faults schedule) string {
+	if reflect.DeepEqual(b.calm, got) {
+		return ""
+	}
+	return cmp.Diff(b.comparable(b.calm, faults), b.comparable(got, faults), exportAll, cmpopts.EquateEmpty())
+}
+
+func (b baseline) comparable(e end, faults schedule) end {
+	e.Sims = slices.Clone(e.Sims)
+	for i := range min(len(e.Sims), len(b.calm.Sims), len(b.again.Sims)) {
+		sim := &e.Sims[i]
+		sim.Children = steady(sim.Children, b.calm.Sims[i].Children, b.again.Sims[i].Children)
+		if faults.has(SpecEdit) && !sim.Disturbs {
+			sim.Children = nil // A child may be named or marked after the generation.
+		}
+		if faults.has(MissedState) {
+			sim.Steps = nil // A step for the missed state leaves no record.
+		}
+	}
+	return e
+}
+
+// steady returns the children without what differs between a and b. Of a kind with
+// random names, that leaves the number.
+func steady(children, a, b map[string]map[string]fields) map[string]map[string]fields {
+	result := map[string]map[string]fields{}
+	for kind, byName := range children {
+		result[kind] = map[string]fields{}
+		if !maps.EqualFunc(a[kind], b[kind], func(_, _ fields) bool { return true }) {
+			result[kind]["all"] = fields{"count": len(byName)}
+			continue
+		}
+		for name, state := range byName {
+			state = maps.Clone(state)
+			maps.DeleteFunc(state, func(path string, _ any) bool { return a[kind][name][path] != b[kind][name][path] })
+			result[kind][name] = state
+		}
+	}
+	return result
 }

@@ -15,10 +15,12 @@ const replayVariable = "HEADWAY_FAULTS"
 // call, up to the given number of faults at a time. One is usually enough; each
 // further one multiplies the runs by several times the number of calls.
 //
-// Every run must pass and end the same: with the same object, but for versions,
-// times and messages, and with the same value from the scenario. Return the state
-// of the outside world there. A failure prints the shortest schedule of faults
+// Every run must pass and end the same: with the same objects and children, but for
+// versions, times and messages, and with the same value from the scenario. Return the
+// state of the outside world there. A failure prints the shortest schedule of faults
 // that shows it, and how to replay that.
+//
+// While [MissedState] holds the controller back, the scenario's assertions do not count.
 //
 // The scenario makes all its state anew, passes its own t to [New] and to any
 // assertions, and ends with [Sim.Settle]. Explore returns the number of runs.
@@ -35,7 +37,8 @@ func Explore[W any](t TB, maxFaults int, scenario func(t TB) (world W)) (runs in
 		return trial
 	}
 	calm := run(nil)
-	if problem := calm.problem(run(nil)); problem != "" {
+	expected := baseline{calm.end, run(nil).end}
+	if problem := calm.problem(baseline{expected.again, expected.calm}); problem != "" {
 		t.Errorf("the scenario fails, or ends differently each time, even without faults:\n%s", problem)
 		return runs
 	}
@@ -52,7 +55,7 @@ func Explore[W any](t TB, maxFaults int, scenario func(t TB) (world W)) (runs in
 		var next []schedule
 		for _, s := range level {
 			trial := run(s)
-			if problem := trial.problem(calm); problem != "" {
+			if problem := trial.problem(expected); problem != "" {
 				t.Errorf("the scenario goes wrong with %s.\nReplay it with %s=%s go test%s\n\n%s",
 					trial.describe(), replayVariable, s, runFlag(t), problem)
 				return runs
@@ -81,6 +84,10 @@ type strike struct {
 
 type schedule []strike
 
+func (s schedule) has(fault Fault) bool {
+	return slices.ContainsFunc(s, func(s strike) bool { return s.fault == fault })
+}
+
 func (s schedule) String() string {
 	parts := make([]string, len(s))
 	for i, strike := range s {
@@ -90,13 +97,12 @@ func (s schedule) String() string {
 }
 
 func parseSchedule(text string) (s schedule, err error) {
-	known := append(faultsAt(Call{Verb: "patch"}), StaleRead)
 	for part := range strings.SplitSeq(text, ",") {
 		number, name, _ := strings.Cut(part, ":")
 		call, err := strconv.Atoi(strings.TrimSpace(number))
 		fault := Fault(strings.ToLower(strings.TrimSpace(name)))
-		if err != nil || call < 1 || !slices.Contains(known, fault) {
-			return nil, fmt.Errorf("%q is not like 3:crash, a call's number and one of %v", part, known)
+		if err != nil || call < 1 || !slices.Contains(allFaults, fault) {
+			return nil, fmt.Errorf("%q is not like 3:crash, a call's number and one of %v", part, allFaults)
 		}
 		s = append(s, strike{call, fault})
 	}

@@ -29,7 +29,8 @@ type Fault string
 const (
 	// Conflict is another writer getting in just before a write.
 	Conflict Fault = "conflict"
-	// StaleRead is the cache showing an older version.
+	// StaleRead is the cache showing an older version of the object or of a child.
+	// A child that was just created may not show at all.
 	StaleRead Fault = "stale-read"
 	// ServerError is a call failing with no effect.
 	ServerError Fault = "server-error"
@@ -41,21 +42,30 @@ const (
 	// SpecEdit is a user editing the spec just before a call, and taking the edit
 	// back after the next pass.
 	SpecEdit Fault = "spec-edit"
+	// MissedState is the controller never seeing a state of the object or of a child.
+	// It strikes as a pass reads the cache, after the test or Config.Others has changed
+	// an object. The controller then makes no pass until they change that object again.
+	MissedState Fault = "missed-state"
 )
 
 func (f Fault) Error() string { return string(f) }
 
-// faultsAt returns the faults that make a difference at a call.
-func faultsAt(c Call) []Fault {
-	switch c.Verb {
-	case "cache":
-		return []Fault{StaleRead, Crash, SpecEdit}
-	case "get", "list":
-		return []Fault{ServerError, Crash, SpecEdit}
-	case "update", "patch":
-		return []Fault{Conflict, ServerError, Timeout, Crash, CrashAfter, SpecEdit}
+// The faults that make a difference at each kind of call.
+var (
+	cacheFaults            = []Fault{StaleRead, Crash, SpecEdit}
+	cacheFaultsAfterChange = []Fault{StaleRead, Crash, SpecEdit, MissedState}
+	readFaults             = []Fault{ServerError, Crash, SpecEdit}
+	staleReadFaults        = []Fault{StaleRead, ServerError, Crash, SpecEdit}
+	effectFaults           = []Fault{ServerError, Timeout, Crash, CrashAfter, SpecEdit}
+	updateFaults           = []Fault{Conflict, ServerError, Timeout, Crash, CrashAfter, SpecEdit}
+	allFaults              = slices.Concat(updateFaults, []Fault{StaleRead, MissedState})
+)
+
+func writeFaults(verb string) []Fault {
+	if verb == "update" || verb == "patch" {
+		return updateFaults
 	}
-	return []Fault{ServerError, Timeout, Crash, CrashAfter, SpecEdit}
+	return effectFaults
 }
 
 // faults is the state of a Sim's fault injection.
@@ -63,8 +73,8 @@ type faults struct {
 	intercept func(Call) error
 	trial     *trial
 	requests  []Call
-	struck    bool // In the last pass.
-	// undisturbed is the object before a SpecEdit that is not taken back yet.
+	// disturbed has a SpecEdit that is not taken back yet, and was undisturbed before.
+	disturbed   *history
 	undisturbed *unstructured.Unstructured
 }
 
@@ -84,30 +94,30 @@ func (s *Sim[T]) Requests() []Call {
 // Do runs a handler's call to something outside the cluster, so that faults can
 // strike there too. Call it from the fake of that system.
 func (s *Sim[T]) Do(name string, call func() error) error {
-	return s.through(Call{"call", name}, func(Fault) error { return call() })
+	return s.through(Call{"call", name}, effectFaults, func(Fault) error { return call() })
 }
 
 var errCrashed = errors.New("the process has died")
 
-// through makes a call with any fault that is due. do is given the faults that
-// only it can bring about.
-func (s *Sim[T]) through(c Call, do func(Fault) error) error {
-	if s.cancel == nil { // The test's own call.
-		s.queued = s.queued || c.Verb != "call" && slices.Contains(faultsAt(c), Timeout)
+// through makes a call with any of the possible faults that is due. do is given the
+// faults that only it can bring about.
+func (s *simulation[T]) through(c Call, possible []Fault, do func(Fault) error) error {
+	if !s.calling() {
 		return do("")
 	}
-	if s.crashed {
+	p := s.pass
+	if p.crashed {
 		return errCrashed
 	}
 	if c.Verb != "cache" && c.Verb != "call" {
 		s.faults.requests = append(s.faults.requests, c)
 	}
-	fault, err := s.pick(c)
-	if s.faults.struck = s.faults.struck || fault != "" || err != nil; err != nil {
+	fault, err := s.pick(c, possible)
+	if p.struck = p.struck || fault != "" || err != nil; err != nil {
 		return err
 	}
 	if fault != "" {
-		s.note("fault: " + strings.ReplaceAll(string(fault), "-", " ") + " at " + c.String())
+		s.note(p.history, "fault: "+strings.ReplaceAll(string(fault), "-", " ")+" at "+c.String())
 	}
 	switch fault {
 	case ServerError:
@@ -119,17 +129,17 @@ func (s *Sim[T]) through(c Call, do func(Fault) error) error {
 		if fault == CrashAfter {
 			_ = do("")
 		}
-		s.crashed = true
-		s.cancel()
+		p.crashed = true
+		p.cancel()
 		return errCrashed
 	case SpecEdit:
-		s.disturb()
+		s.disturb(p.history)
 	default:
 	}
 	return do(fault)
 }
 
-func (s *Sim[T]) pick(c Call) (fault Fault, err error) {
+func (s *simulation[T]) pick(c Call, possible []Fault) (fault Fault, err error) {
 	if s.faults.intercept != nil {
 		restore := s.asUser()
 		err = s.faults.intercept(c)
@@ -138,41 +148,37 @@ func (s *Sim[T]) pick(c Call) (fault Fault, err error) {
 	if errors.As(err, &fault) {
 		err = nil
 	}
-	if !slices.Contains(faultsAt(c), fault) {
+	if !slices.Contains(possible, fault) {
 		fault = ""
 	}
 	if s.faults.trial != nil && err == nil && fault == "" {
-		fault = s.faults.trial.next(c)
+		fault = s.faults.trial.next(c, possible, s.config.SkipFaults)
 	}
 	return fault, err
 }
 
-func (s *Sim[T]) disturb() {
-	if s.server.current() == nil || s.faults.undisturbed != nil {
+func (s *simulation[T]) disturb(h *history) {
+	if h.live == nil || s.faults.disturbed != nil {
 		return
 	}
-	u := parse(s.server.current())
+	defer s.asUser()()
+	u := h.draft()
 	if s.config.Disturb != nil && u.GetDeletionTimestamp() == nil {
-		s.faults.undisturbed = u
-		s.Edit(s.config.Disturb)
-		s.queued = true
+		s.faults.disturbed, s.faults.undisturbed = h, u
+		(&Sim[T]{s, h.key}).Edit(s.config.Disturb)
+		s.process.add(h)
 		return
 	}
 	advanceGeneration(u)
-	s.server.store(u)
-	s.changed("generation moved")
+	s.server.commit(h, u, "generation moved")
 }
 
-func (s *Sim[T]) undisturb() {
-	old := s.faults.undisturbed
-	s.faults.undisturbed = nil
-	if s.server.current() == nil {
-		return
-	}
-	old.Object["metadata"] = parse(s.server.current()).Object["metadata"]
-	next, changed, err := s.server.update(s.kind, old, false)
-	if s.must(err); changed {
-		s.server.commit(next)
-		s.changed("spec edit taken back")
+// undisturb takes a SpecEdit back, at the end of a pass.
+func (s *simulation[T]) undisturb() {
+	h, old := s.faults.disturbed, s.faults.undisturbed
+	s.faults.disturbed, s.faults.undisturbed = nil, nil
+	if h.live != nil {
+		old.Object["metadata"] = h.draft().Object["metadata"]
+		s.must(s.store(h, old, false, "spec edit taken back"))
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -18,37 +19,101 @@ import (
 	"github.com/headway/headway/reconciler"
 )
 
-// judge checks a status that the controller has written.
-func (s *Sim[T]) judge(u *unstructured.Unstructured) {
+func (s *simulation[T]) isMain() bool { return s.process.opts.Mode == reconciler.Mode{} }
+
+// excused has, for each object, the conventions that the function's own last write
+// of the status broke. They are not the library's to answer for.
+type excused map[*history][]error
+
+func (s *simulation[T]) excuse(h *history, u *unstructured.Unstructured) {
+	if s.excused == nil {
+		s.excused = excused{}
+	}
+	s.excused[h] = kstatus.Check(u)
+}
+
+// judge checks a status that the library has written.
+func (s *simulation[T]) judge(h *history, u *unstructured.Unstructured) {
 	if !s.isMain() {
 		return
 	}
-	if err := errors.Join(kstatus.Check(u)...); err != nil {
+	findings := slices.DeleteFunc(kstatus.Check(u), func(finding error) bool {
+		return slices.ContainsFunc(s.excused[h], func(known error) bool { return sameFinding(known, finding) })
+	})
+	if err := errors.Join(findings...); err != nil {
 		s.report("the controller wrote a status that breaks the conventions:\n" + err.Error())
 	}
 }
 
+var listIndex = regexp.MustCompile(`\[\d+\]`)
+
+// sameFinding allows for a condition that has moved within the list.
+func sameFinding(a, b error) bool {
+	return listIndex.ReplaceAllString(a.Error(), "") == listIndex.ReplaceAllString(b.Error(), "")
+}
+
+// function is a call of the author's function.
+type function[T progress.Object] struct {
+	// obj is the function's copy of the object, and before is how it got that.
+	obj, before T
+	discards    []discard
+}
+
 // watched wraps the author's function to see what it does to its copy of the object.
-func (s *Sim[T]) watched(f reconciler.Func[T]) reconciler.Func[T] {
+func (s *simulation[T]) watched(f reconciler.Func[T]) reconciler.Func[T] {
 	if f == nil {
 		return nil
 	}
 	return func(ctx context.Context, p *reconciler.Pass, obj T) error {
 		before := obj.DeepCopyObject().(T)
+		s.pass.function = &function[T]{obj: obj, before: before}
 		err := f(ctx, p, obj)
-		if part := s.unsavedEdit(before, obj); part != "" && err == nil && !s.config.EditsInMemory {
+		if part := s.unsavedEdit(before, obj); part != "" && err == nil && !s.config.EditsInMemory && !s.pass.struck {
 			s.report(fmt.Sprintf("the reconciler changed the object's %s in memory, but a pass saves only the status: "+
 				"write it with a client, or set Config.EditsInMemory if it need not last", part))
 		}
 		if status.Differing(before, obj) != nil {
-			s.inMemory = obj
+			s.pass.inMemory = obj
 		}
 		return err
 	}
 }
 
+// checkCopies finds the progress annotation in what a pass wrote to other objects.
+func (s *simulation[T]) checkCopies(p *pass[T]) {
+	s.t.Helper()
+	for _, c := range p.writes {
+		if c.history == p.history || c.after == nil {
+			continue
+		}
+		for path, value := range s.progressIn(c.after) {
+			if s.progressIn(c.before)[path] != value {
+				s.fail(fmt.Sprintf("the reconciler copied its progress annotation to %s, at %s. That annotation changes with every attempt, "+
+					"so each one rewrites the child and restarts its pods: leave out the keys that start with %q when copying annotations, "+
+					"or keep the records in storage.Status()", c.id, path, s.process.opts.Name+"/"))
+			}
+		}
+	}
+}
+
+// progressIn returns the progress annotations anywhere in u, as in a pod template, by path.
+func (s *simulation[T]) progressIn(u *unstructured.Unstructured) (found fields) {
+	if u != nil {
+		walk(nil, u.Object, func(path []string, value any) {
+			if n := len(path); n > 1 && path[n-2] == "annotations" && s.isProgressKey(path[n-1]) {
+				found = found.with(path, value)
+			}
+		})
+	}
+	return found
+}
+
+func (s *simulation[T]) isProgressKey(key string) bool {
+	return strings.HasSuffix(key, "-progress") && strings.HasPrefix(key, s.process.opts.Name+"/")
+}
+
 // unsavedEdit names a part of the object that the function changed without writing it.
-func (s *Sim[T]) unsavedEdit(before, after T) string {
+func (s *simulation[T]) unsavedEdit(before, after T) string {
 	differs := func(a, b T) string {
 		switch {
 		case !sameSpec(a, b):
@@ -63,10 +128,10 @@ func (s *Sim[T]) unsavedEdit(before, after T) string {
 		return ""
 	}
 	part := differs(before, after)
-	if part == "" || s.server.current() == nil {
+	if part == "" || s.pass.live == nil {
 		return ""
 	}
-	for _, version := range s.server.versions {
+	for _, version := range s.pass.versions[s.pass.from:] {
 		if version != nil && differs(s.decode(version), after) == "" {
 			return ""
 		}
@@ -75,10 +140,10 @@ func (s *Sim[T]) unsavedEdit(before, after T) string {
 }
 
 // sameOwnKeys leaves out the keys that the pass itself writes.
-func (s *Sim[T]) sameOwnKeys(a, b map[string]string) bool {
+func (s *simulation[T]) sameOwnKeys(a, b map[string]string) bool {
 	within := func(some, other map[string]string) bool {
 		for key, value := range some {
-			if same, ok := other[key]; (!ok || same != value) && !strings.HasPrefix(key, s.opts.Name+"/") {
+			if same, ok := other[key]; (!ok || same != value) && !strings.HasPrefix(key, s.process.opts.Name+"/") {
 				return false
 			}
 		}
@@ -90,26 +155,33 @@ func (s *Sim[T]) sameOwnKeys(a, b map[string]string) bool {
 // probeTimestamps finds a time in the status that is set anew on every pass. JSON
 // keeps whole seconds, so such a reconciler looks settled within the second, and
 // yet writes on every later pass.
-func (s *Sim[T]) probeTimestamps() {
+func (s *simulation[T]) probeTimestamps() {
 	s.t.Helper()
-	first := s.inMemory
-	if first == nil {
+	firsts := map[*history]progress.Object{}
+	for _, it := range s.process.items {
+		if it.inMemory != nil {
+			firsts[it.history] = it.inMemory
+			s.process.add(it.history)
+		}
+	}
+	if len(firsts) == 0 {
 		return
 	}
 	s.clock.SetTime(s.clock.Now().Add(time.Millisecond))
-	s.queued = true
 	s.drain()
-	second := s.inMemory
-	if second == nil {
-		return
-	}
-	for _, obj := range []progress.Object{first, second} {
-		for _, conditionType := range []string{conditions.Ready, conditions.Reconciling, conditions.Stalled} {
-			_, _ = conditions.Remove(obj, conditionType) // The pass keeps their times steady. A kind may have none.
+	for _, it := range s.process.items {
+		first, second := firsts[it.history], it.inMemory
+		if first == nil || second == nil || first == second {
+			continue
 		}
-	}
-	if status.Differing(first, second) != nil {
-		s.fail("the reconciler never settles: it changes the status on every pass. Set a time only when what it dates changes:\n" +
-			cmp.Diff(first, second, exportAll))
+		for _, obj := range []progress.Object{first, second} {
+			for _, conditionType := range []string{conditions.Ready, conditions.Reconciling, conditions.Stalled} {
+				_, _ = conditions.Remove(obj, conditionType) // The pass keeps their times steady. A kind may have none.
+			}
+		}
+		if status.Differing(first, second) != nil {
+			s.fail("the reconciler never settles: it changes the status on every pass. Set a time only when what it dates changes:\n" +
+				cmp.Diff(first, second, exportAll))
+		}
 	}
 }

@@ -2,23 +2,19 @@ package reconcilertest
 
 import (
 	"context"
-	"slices"
+	"runtime"
 	"time"
 
-	"k8s.io/apimachinery/pkg/runtime"
+	k8sruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
-	"github.com/headway/headway/internal/shape"
 	"github.com/headway/headway/progress"
 	"github.com/headway/headway/reconciler"
-	"github.com/headway/headway/reconciler/ctrlruntime"
-	"github.com/headway/headway/retry"
 )
 
 // TB is the part of testing.TB that is used here. It also satisfies testify.
@@ -31,14 +27,15 @@ type TB interface {
 // Config describes the controller under test. Only Options is required.
 type Config[T progress.Object] struct {
 	// Options is called at every start of the controller. Make in it whatever a
-	// restart would lose, such as a memory store. The Sim sets the clock, and turns
-	// jitter off unless Random is set.
+	// restart would lose, such as a memory store, and call [Sim.Watch] and
+	// [Sim.IndexField]. The Sim sets the clock, and turns jitter off unless Random is set.
 	Options func(s *Sim[T]) reconciler.Options[T]
 	// Scheme has the object's type and its children's. Without it, set Options.Kind;
-	// [Sim.Client] then knows the built-in kinds only.
-	Scheme *runtime.Scheme
-	// Others plays the other controllers after each pass, as by making a child ready
-	// through [Sim.Client]. A write brings another pass, so it writes only what differs.
+	// [Sim.Client] then knows that kind and the built-in ones.
+	Scheme *k8sruntime.Scheme
+	// Others plays the other controllers after each pass, with [Sim.Play] or
+	// [Sim.Client]. A write through the client brings another pass, so write only
+	// what differs.
 	Others func(s *Sim[T])
 	// Admit stands in for the CRD's schema and for webhooks: its error refuses a
 	// write by the controller.
@@ -46,6 +43,8 @@ type Config[T progress.Object] struct {
 	// Disturb is the edit of the spec that the fault [SpecEdit] makes and later takes
 	// back. By default only the generation moves.
 	Disturb func(obj T)
+	// SkipFaults lists the faults that [Explore] leaves out.
+	SkipFaults []Fault
 	// EditsInMemory allows a reconciler to change its copy of the spec or the
 	// metadata without saving it, as for defaults.
 	EditsInMemory bool
@@ -53,31 +52,36 @@ type Config[T progress.Object] struct {
 	Log klog.Logger
 }
 
-// Sim is one object, an API server and a controller. It belongs to one goroutine.
+// Sim is an API server and a controller. It belongs to one goroutine.
+//
+// Methods that speak of "the object" mean the first one that was created.
+// [Sim.For] reaches the others.
 type Sim[T progress.Object] struct {
+	*simulation[T]
+	key types.NamespacedName
+}
+
+// simulation is what the Sims of all objects share.
+type simulation[T progress.Object] struct {
 	t      TB
 	config Config[T]
 	clock  *clocktesting.FakePassiveClock
-	kind   schema.GroupVersionKind
-	key    types.NamespacedName
+	first  *Sim[T]
 
-	server     server
+	server     *server
 	configMaps configMaps
-	children   client.WithWatch
-	faults     faults
-	timeline   []Entry
+	cache      cache
+	process    *process[T]
+	starting   *process[T] // Not nil during Config.Options.
+	pass       *pass[T]    // Not nil during a pass.
 
-	// The controller's process.
-	opts     reconciler.Options[T]
-	passes   *reconciler.Reconciler[T]
-	cancel   context.CancelFunc // Not nil during a pass.
-	crashed  bool
-	state    reconciler.State
-	queued   bool
-	due      time.Time
-	failures int
-	// inMemory is the status that the last pass's function left, if not the one it got.
-	inMemory progress.Object
+	client  client.Client
+	indexes indexes
+
+	faults   faults
+	gaps     gaps
+	excused  excused
+	timeline Timeline
 }
 
 // epoch has a fraction of a second, so that a timestamp shows as changed in memory
@@ -87,7 +91,8 @@ var epoch = time.Date(2030, 1, 1, 0, 0, 0, 500_000_000, time.UTC)
 // New starts a controller. Within [Explore], pass the scenario's t.
 func New[T progress.Object](t TB, config Config[T]) *Sim[T] {
 	t.Helper()
-	s := &Sim[T]{t: t, config: config, clock: clocktesting.NewFakePassiveClock(epoch)}
+	s := &simulation[T]{t: t, config: config, clock: clocktesting.NewFakePassiveClock(epoch), process: &process[T]{}}
+	s.first, s.server = &Sim[T]{simulation: s}, newServer(s.clock, s.changed)
 	if config.Options == nil {
 		s.fail("reconcilertest.Config.Options is not set")
 	}
@@ -96,37 +101,12 @@ func New[T progress.Object](t TB, config Config[T]) *Sim[T] {
 		trial.sims = append(trial.sims, s)
 	}
 	s.start()
-	return s
+	return s.first
 }
 
-func (s *Sim[T]) start() {
-	s.t.Helper()
-	opts := s.config.Options(s)
-	var err error
-	if opts.Kind.Empty() && s.config.Scheme != nil {
-		opts.Kind, err = apiutil.GVKForObject(shape.New[T](), s.config.Scheme)
-		s.must(err)
-	}
-	if opts.Random == nil {
-		opts.Random = func() float64 { return 0.5 }
-	}
-	opts.Clock = s.clock
-	opts.Classifiers = append(slices.Clip(opts.Classifiers), retry.Classifier(ctrlruntime.ClassifyTerminal))
-	opts.Observers = append(slices.Clip(opts.Observers), s.observer())
-	opts.Reconcile, opts.Cleanup = s.watched(opts.Reconcile), s.watched(opts.Cleanup)
-	s.passes, err = reconciler.New[T](controllerClient[T]{s}, opts)
-	s.must(err)
-	s.opts, s.kind = opts, opts.Kind
-	s.crashed, s.state, s.due, s.failures = false, reconciler.Gone, time.Time{}, 0
-	s.queued = s.server.current() != nil
-	s.server.restartCache()
-}
-
-// Restart ends the controller's process between two passes, and starts another.
-func (s *Sim[T]) Restart() {
-	s.t.Helper()
-	s.note("the controller restarts")
-	s.start()
+// For returns the same Sim, with the object of obj's namespace and name as "the object".
+func (s *Sim[T]) For(obj T) *Sim[T] {
+	return &Sim[T]{s.simulation, types.NamespacedName{Namespace: obj.GetNamespace(), Name: obj.GetName()}}
 }
 
 // Clock returns the fake clock, for handlers that read the time.
@@ -134,51 +114,60 @@ func (s *Sim[T]) Clock() clock.PassiveClock { return s.clock }
 
 // Object returns a copy of the object as it is on the server, or nil if it is gone.
 func (s *Sim[T]) Object() T {
-	var none T
-	if s.server.current() == nil {
-		return none
+	if h := s.object(s.key); h.live != nil {
+		return s.decode(h.current())
 	}
-	return s.decode(s.server.current())
+	var none T
+	return none
 }
 
-// Records returns the controller's records as they are stored.
+// Records returns the controller's records of the object as they are stored.
 func (s *Sim[T]) Records() progress.Ledger {
 	s.t.Helper()
-	ledger, err := s.records()
+	ledger, err := s.records(s.object(s.key))
 	s.must(err)
 	return ledger
 }
 
-func (s *Sim[T]) records() (progress.Ledger, error) {
-	if s.server.current() == nil {
+func (s *simulation[T]) records(h *history) (progress.Ledger, error) {
+	if h.live == nil {
 		return progress.Ledger{}, nil
 	}
 	defer s.asUser()()
-	subject := progress.Subject{Controller: s.opts.Name, Kind: s.kind, Object: s.Object(), ByName: s.opts.ByName}
-	return progress.Read(context.Background(), s.opts.Store, &subject)
+	opts := &s.process.opts
+	subject := progress.Subject{Controller: opts.Name, Kind: h.kind, Object: s.decode(h.current()), ByName: opts.ByName}
+	return progress.Read(context.Background(), opts.Store, &subject)
 }
 
-// asUser keeps calls from counting as the controller's until its result is called.
-func (s *Sim[T]) asUser() (restore func()) {
-	cancel := s.cancel
-	s.cancel = nil
-	return func() { s.cancel = cancel }
+// kind returns the reconciled kind.
+func (s *simulation[T]) kind() schema.GroupVersionKind { return s.process.opts.Kind }
+
+func (s *simulation[T]) reconciles(h *history) bool { return h.kind == s.kind() }
+
+func (s *simulation[T]) object(key types.NamespacedName) *history {
+	return s.server.at(id{s.kind(), key})
 }
 
-func (s *Sim[T]) must(err error) {
+// objects returns those of the reconciled kind, also the ones that are gone.
+func (s *simulation[T]) objects() []*history { return s.server.byKind[s.kind()] }
+
+func (s *simulation[T]) must(err error) {
 	s.t.Helper()
 	if err != nil {
 		s.fail(err.Error())
 	}
 }
 
-func (s *Sim[T]) report(problem string) {
+func (s *simulation[T]) report(problem string) {
 	s.t.Helper()
-	s.t.Errorf("%s\n\n%s", problem, s.Timeline())
+	s.t.Errorf("%s\n\n%s", problem, s.story())
 }
 
-func (s *Sim[T]) fail(problem string) {
+func (s *simulation[T]) fail(problem string) {
 	s.t.Helper()
 	s.report(problem)
 	s.t.FailNow()
+	if s.faults.trial != nil {
+		runtime.Goexit() // A trial lets FailNow return while the controller is held back.
+	}
 }

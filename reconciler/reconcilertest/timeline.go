@@ -1,15 +1,13 @@
 package reconcilertest
 
 import (
-	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
 
 	"github.com/headway/headway/kstatus"
-	"github.com/headway/headway/progress"
-	"github.com/headway/headway/reconciler"
 )
 
 // Entry is one thing that happened.
@@ -18,6 +16,8 @@ type Entry struct {
 	At   time.Duration
 	What string
 
+	// about is nil for an entry about the controller as a whole.
+	about  *history
 	object []byte
 }
 
@@ -37,8 +37,38 @@ func (e Entry) Verdict() kstatus.Verdict {
 // Timeline is what happened, in order: edits, attempts, writes, faults and restarts.
 type Timeline []Entry
 
-// Timeline returns all that has happened so far.
-func (s *Sim[T]) Timeline() Timeline { return s.timeline[:len(s.timeline):len(s.timeline)] }
+// Timeline returns all that has happened to the object so far.
+func (s *Sim[T]) Timeline() Timeline {
+	h := s.object(s.key)
+	t := make(Timeline, 0, len(s.timeline))
+	var object []byte
+	for _, e := range s.timeline {
+		if e.about == h {
+			object = e.object
+		}
+		if e.about == h || e.about == nil {
+			t = append(t, Entry{At: e.At, What: e.What, object: object})
+		}
+	}
+	return t
+}
+
+// story is the timeline of all objects and their children, for the report of a failure.
+func (s *simulation[T]) story() Timeline {
+	first, t := s.object(s.first.key), slices.Clone(s.timeline)
+	var object []byte
+	for i := range t {
+		switch e := &t[i]; e.about {
+		case first:
+			object = e.object
+		case nil:
+			e.object = object
+		default:
+			e.What = e.about.String() + ": " + e.What
+		}
+	}
+	return t
+}
 
 // maxLines keeps a reconciler that loops from flooding a test's output.
 const maxLines = 80
@@ -65,29 +95,10 @@ func (t Timeline) String() string {
 	return b.String()
 }
 
-func (s *Sim[T]) note(what string) {
-	s.timeline = append(s.timeline, Entry{At: s.clock.Now().Sub(epoch), What: what, object: s.server.current()})
-}
-
-var verbs = map[progress.State]string{
-	progress.Succeeded: "succeeds",
-	progress.Waiting:   "waits",
-	progress.Retrying:  "fails, and backs off",
-	progress.Failed:    "fails for good",
-	progress.Exhausted: "gives up",
-}
-
-func (s *Sim[T]) observer() reconciler.Observer {
-	return reconciler.Observer{
-		Transition: func(_ context.Context, _ progress.Object, v reconciler.Transition) { s.state = v.To },
-		Step: func(_ context.Context, _ progress.Object, r progress.Report) {
-			switch {
-			case s.crashed:
-			case r.Retired:
-				s.note("step " + r.Step + " is retired")
-			default:
-				s.note("step " + r.Step + " " + verbs[r.State])
-			}
-		},
+func (s *simulation[T]) note(about *history, what string) {
+	e := Entry{At: s.clock.Now().Sub(epoch), What: what, about: about}
+	if about != nil {
+		e.object = about.current()
 	}
+	s.timeline = append(s.timeline, e)
 }

@@ -2,41 +2,51 @@ package reconcilertest
 
 import (
 	"fmt"
-	"reflect"
 	"runtime"
 	"slices"
 	"strings"
-
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 )
 
 // trial is one run of a scenario, and the scenario's TB.
 type trial struct {
 	schedule schedule
-	calls    []Call
-	sims     []ender
+	calls    []site
+	sims     []triedSim
 	errors   []string
 	end      end
 }
 
-type ender interface {
-	endState() map[string]any
-	Timeline() Timeline
+// triedSim is a simulation of any type.
+type triedSim interface {
+	endState() simEnd
+	story() Timeline
+	inGap() bool
 }
 
-type end struct {
-	Objects []map[string]any
-	World   any
+// site is a call, with the faults that are worth trying there.
+type site struct {
+	Call
+	possible, skipped []Fault
+	// missable is set if a state that the controller first saw here did not last.
+	missable bool
 }
+
+// inGap reports whether MissedState holds a controller back. What the scenario
+// expects of it cannot be true then. A run that ends so proves nothing.
+func (t *trial) inGap() bool { return slices.ContainsFunc(t.sims, triedSim.inGap) }
 
 func (t *trial) Helper() {}
 
 func (t *trial) Errorf(format string, args ...any) {
-	t.errors = append(t.errors, fmt.Sprintf(format, args...))
+	if !t.inGap() {
+		t.errors = append(t.errors, fmt.Sprintf(format, args...))
+	}
 }
 
 func (t *trial) FailNow() {
+	if t.inGap() {
+		return
+	}
 	if len(t.errors) == 0 {
 		t.Errorf("FailNow was called")
 	}
@@ -47,9 +57,14 @@ func (t *trial) run(scenario func() any) {
 	done := make(chan struct{})
 	go func() { // Its own goroutine, for FailNow to end.
 		defer close(done)
+		defer func() {
+			if t.inGap() {
+				_ = recover() // The scenario has used something that the controller has yet to make.
+			}
+		}()
 		t.end.World = scenario()
 		for _, s := range t.sims {
-			t.end.Objects = append(t.end.Objects, s.endState())
+			t.end.Sims = append(t.end.Sims, s.endState())
 		}
 		if len(t.sims) == 0 {
 			t.Errorf("no Sim was made with the scenario's t, so no fault can strike: pass it to reconcilertest.New")
@@ -59,10 +74,10 @@ func (t *trial) run(scenario func() any) {
 }
 
 // next returns the fault for the next call, if there is one.
-func (t *trial) next(c Call) Fault {
-	t.calls = append(t.calls, c)
+func (t *trial) next(c Call, possible, skipped []Fault) Fault {
+	t.calls = append(t.calls, site{Call: c, possible: possible, skipped: skipped})
 	for _, s := range t.schedule {
-		if s.call == len(t.calls) {
+		if s.call == len(t.calls) && slices.Contains(possible, s.fault) {
 			return s.fault
 		}
 	}
@@ -76,8 +91,11 @@ func (t *trial) extensions() (all []schedule) {
 		first = t.schedule[len(t.schedule)-1].call
 	}
 	for i := first; i < len(t.calls); i++ {
-		for _, fault := range faultsAt(t.calls[i]) {
-			all = append(all, append(slices.Clip(t.schedule), strike{i + 1, fault}))
+		at := t.calls[i]
+		for _, fault := range at.possible {
+			if !slices.Contains(at.skipped, fault) && (fault != MissedState || at.missable) {
+				all = append(all, append(slices.Clip(t.schedule), strike{i + 1, fault}))
+			}
 		}
 	}
 	return all
@@ -94,20 +112,25 @@ func (t *trial) describe() string {
 	return strings.Join(parts, ", then ")
 }
 
-var exportAll = cmp.Exporter(func(reflect.Type) bool { return true })
-
 // problem returns what is wrong with the trial, or nothing.
-func (t *trial) problem(calm *trial) string {
-	if len(t.errors) > 0 {
-		return t.errors[0]
-	}
-	diff := cmp.Diff(calm.end, t.end, exportAll, cmpopts.EquateEmpty())
-	if diff == "" {
+func (t *trial) problem(expected baseline) (problem string) {
+	switch {
+	case len(t.errors) > 0:
+		problem = t.errors[0]
+	case t.inGap():
 		return ""
+	default:
+		if problem = expected.diff(t.end, t.schedule); problem == "" {
+			return ""
+		}
+		problem = "It ends differently (- without faults, + with them):\n" + problem
+		for _, s := range t.sims {
+			problem += "\n" + s.story().String()
+		}
 	}
-	problem := "It ends differently (- without faults, + with them):\n" + diff
-	for _, s := range t.sims {
-		problem += "\n" + s.Timeline().String()
+	if t.schedule.has(MissedState) {
+		problem += "\nA controller that is down or busy sees only the later of two changes. " +
+			"If the scenario counts on it seeing both, add MissedState to Config.SkipFaults."
 	}
 	return problem
 }
