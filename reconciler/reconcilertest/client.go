@@ -135,8 +135,10 @@ func (s *simulation[T]) apply(config runtime.ApplyConfiguration, status bool, op
 
 // send makes a request through the client, and puts the answer into obj.
 func (s *simulation[T]) send(obj client.Object, r request) error {
-	r.stored = s.excuse
 	answer, err := s.write(r)
+	if r.status && s.calling() && r.kind == s.kind() {
+		s.excused.add(s.server.at(r.id), obj)
+	}
 	if err != nil {
 		return err
 	}

@@ -40,7 +40,13 @@ func (f family) add(c change) {
 // owner that the server never had is one that the test left out, and holds on.
 func (f family) releases(ref metav1.OwnerReference) bool {
 	o := f[ref.UID]
-	return o != nil && (o.live == nil || o.live.GetUID() != ref.UID || o.awaits(metav1.FinalizerDeleteDependents))
+	return o != nil && (o.live == nil || o.live.GetUID() != ref.UID || f.waits(ref))
+}
+
+// waits reports whether an owner is being deleted in the foreground.
+func (f family) waits(ref metav1.OwnerReference) bool {
+	o := f[ref.UID]
+	return o != nil && o.awaits(metav1.FinalizerDeleteDependents) && o.live.GetUID() == ref.UID
 }
 
 func ownersOf(u *unstructured.Unstructured) []metav1.OwnerReference {
@@ -78,10 +84,10 @@ func (s *server) collect(c change) {
 		for _, h := range s.family[c.before.GetUID()].dependents {
 			s.review(h)
 		}
-		s.unblock(c.before.GetUID())
+		s.unblock(metav1.OwnerReference{UID: c.before.GetUID()})
 	}
 	for _, ref := range ownersOf(c.before) {
-		s.unblock(ref.UID)
+		s.unblock(ref)
 	}
 }
 
@@ -92,6 +98,8 @@ func (s *server) review(h *history) {
 	case len(held) == len(refs):
 	case len(held) > 0:
 		s.disown(h, s.family.releases)
+	case s.family[h.live.GetUID()].dependents != nil && slices.ContainsFunc(refs, s.family.waits):
+		s.delete(h, metav1.DeletePropagationForeground, "deleted with its owner")
 	default:
 		s.delete(h, metav1.DeletePropagationBackground, "deleted with its owner")
 	}
@@ -111,12 +119,12 @@ func (s *server) disown(h *history, drop func(metav1.OwnerReference) bool) {
 }
 
 // unblock ends a deletion in the foreground once no dependent blocks it.
-func (s *server) unblock(uid types.UID) {
+func (s *server) unblock(to metav1.OwnerReference) {
 	blocks := func(h *history) bool {
-		ref := referenceTo(uid, h.live)
+		ref := referenceTo(to.UID, h.live)
 		return ref != nil && ptr.Deref(ref.BlockOwnerDeletion, false)
 	}
-	if o := s.family[uid]; o != nil && o.awaits(metav1.FinalizerDeleteDependents) && o.live.GetUID() == uid && !slices.ContainsFunc(o.dependents, blocks) {
+	if o := s.family[to.UID]; s.family.waits(to) && !slices.ContainsFunc(o.dependents, blocks) {
 		s.finalize(o.history, metav1.FinalizerDeleteDependents)
 	}
 }

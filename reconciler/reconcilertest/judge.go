@@ -25,18 +25,16 @@ func (s *simulation[T]) isMain() bool { return s.process.opts.Mode == reconciler
 // of the status broke. They are not the library's to answer for.
 type excused map[*history][]error
 
-func (s *simulation[T]) excuse(h *history, u *unstructured.Unstructured) {
-	if s.excused == nil {
-		s.excused = excused{}
+// add takes what is on the server after such a write, and what the function sent. If
+// the write failed, the library goes on to save the latter.
+func (e excused) add(h *history, sent progress.Object) {
+	if e[h] = kstatus.Check(sent); h.live != nil {
+		e[h] = append(e[h], kstatus.Check(h.live)...)
 	}
-	s.excused[h] = kstatus.Check(u)
 }
 
 // judge checks a status that the library has written.
 func (s *simulation[T]) judge(h *history, u *unstructured.Unstructured) {
-	if !s.isMain() {
-		return
-	}
 	findings := slices.DeleteFunc(kstatus.Check(u), func(finding error) bool {
 		return slices.ContainsFunc(s.excused[h], func(known error) bool { return sameFinding(known, finding) })
 	})

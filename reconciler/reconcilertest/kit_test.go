@@ -17,6 +17,7 @@ import (
 	k8sruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/headway/headway/conditions"
@@ -33,11 +34,15 @@ type (
 	body = func(ctx context.Context, s *sim, p *reconciler.Pass, w widget) error
 )
 
-func config(f body) reconcilertest.Config[widget] {
-	scheme := k8sruntime.NewScheme()
-	if err := errors.Join(testapi.AddToScheme(scheme), corev1.AddToScheme(scheme)); err != nil {
+var scheme = func() *k8sruntime.Scheme {
+	s := k8sruntime.NewScheme()
+	if err := errors.Join(testapi.AddToScheme(s), clientgoscheme.AddToScheme(s)); err != nil {
 		panic(err)
 	}
+	return s
+}()
+
+func config(f body) reconcilertest.Config[widget] {
 	return reconcilertest.Config[widget]{Scheme: scheme, Options: func(s *sim) reconciler.Options[widget] {
 		return reconciler.Options[widget]{
 			Name: "widgets.example.com", Store: storage.Status(),

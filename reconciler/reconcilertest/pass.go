@@ -156,6 +156,8 @@ func (c passClient[T]) version(h *history, version int) (obj T, err error) {
 
 func (c passClient[T]) Patch(_ context.Context, key types.NamespacedName, patchType types.PatchType, patch []byte, opts metav1.PatchOptions, subresources ...string) (metav1.Object, error) {
 	r := patchRequest(id{c.kind(), key}, len(subresources) > 0, patchType, patch, &opts)
-	r.stored = c.judge
+	if r.status && c.isMain() {
+		r.stored = c.judge
+	}
 	return c.write(r)
 }

@@ -91,7 +91,7 @@ var epoch = time.Date(2030, 1, 1, 0, 0, 0, 500_000_000, time.UTC)
 // New starts a controller. Within [Explore], pass the scenario's t.
 func New[T progress.Object](t TB, config Config[T]) *Sim[T] {
 	t.Helper()
-	s := &simulation[T]{t: t, config: config, clock: clocktesting.NewFakePassiveClock(epoch), process: &process[T]{}}
+	s := &simulation[T]{t: t, config: config, clock: clocktesting.NewFakePassiveClock(epoch), process: &process[T]{}, excused: excused{}}
 	s.first, s.server = &Sim[T]{simulation: s}, newServer(s.clock, s.changed)
 	if config.Options == nil {
 		s.fail("reconcilertest.Config.Options is not set")

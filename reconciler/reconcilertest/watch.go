@@ -46,7 +46,7 @@ func (s *simulation[T]) changed(c change) {
 	switch p := s.pass; {
 	case s.calling():
 		p.writes = append(p.writes, c)
-		if c.after == nil || !s.reconciles(c.history) {
+		if c.before == nil || c.after == nil || !s.reconciles(c.history) && !sameSpec(c.before, c.after) {
 			delete(s.gaps.seenAt, c.history) // The next change from outside may need this one.
 		}
 	case p != nil:

@@ -25,7 +25,7 @@ type request struct {
 	manager string
 	// object returns the object that the request asks for.
 	object func(*history) (*unstructured.Unstructured, error)
-	// stored is called after the controller has changed the status of a reconciled object.
+	// stored, if set, is called after the request has changed the object.
 	stored func(*history, *unstructured.Unstructured)
 }
 
@@ -69,7 +69,7 @@ func (s *simulation[T]) write(r request) (answer *unstructured.Unstructured, err
 			what = "created"
 		}
 		s.server.commit(h, answer, what)
-		if r.status && s.calling() && s.reconciles(h) {
+		if r.stored != nil {
 			r.stored(h, answer)
 		}
 		return nil
