@@ -22,6 +22,29 @@ import (
 // so it starts with an object's first apply. What the object has by then belongs to
 // the manager "before-first-apply", which gives the same conflicts.
 
+// apply is all that the result of a server-side apply depends on.
+type apply struct {
+	id
+	current, patch string
+	manager        string
+	status, force  bool
+}
+
+// applies has the JSON that each apply has resulted in. A controller repeats most of
+// them on every pass, and [Explore] in every run.
+type applies map[apply][]byte
+
+func (known applies) result(h *history, a apply) (*unstructured.Unstructured, error) {
+	if known[a] == nil {
+		u, err := h.applied([]byte(a.patch), a.status, a.manager, a.force)
+		if err != nil {
+			return nil, err
+		}
+		known[a] = marshal(u)
+	}
+	return parse(known[a]), nil
+}
+
 // applied returns the object, or a new one, with a configuration applied.
 func (h *history) applied(patch []byte, status bool, manager string, force bool) (*unstructured.Unstructured, error) {
 	data, err := yaml.ToJSON(patch)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -281,4 +282,35 @@ func TestScenarioThatCannotGoOnWithoutTheControllerIsNotBlamed(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestInterceptCanMakeTheControllerMissAState(t *testing.T) {
+	var seen []string
+	s := start(t, config(func(_ context.Context, _ *sim, _ *reconciler.Pass, w widget) error {
+		seen = append(seen, w.Spec.Size)
+		return nil
+	}))
+	s.Settle()
+	s.Intercept(func(reconcilertest.Call) error { s.Intercept(nil); return reconcilertest.MissedState })
+	for _, size := range []string{"medium", "large"} {
+		s.Edit(resize(size))
+		s.Settle()
+	}
+	assert.Equal(t, []string{"small", "large"}, slices.Compact(seen))
+}
+
+func TestExploreTriesSeveralObjectsAndTwoFaults(t *testing.T) {
+	c := config(rollsOut)
+	c.Others, c.Disturb = succeed, resize("medium")
+	second := &testapi.Widget{ObjectMeta: named("b"), Spec: testapi.Spec{Size: "small"}}
+	reconcilertest.Explore(t, 1, func(t reconcilertest.TB) bool {
+		s := start(t, c)
+		s.Create(second)
+		s.Settle()
+		s.For(second).Edit(resize("large"))
+		s.Settle()
+		s.For(second).Delete()
+		return conditions.IsReady(s.Settle())
+	})
+	assert.Greater(t, reconcilertest.Explore(t, 2, func(t reconcilertest.TB) bool { return conditions.IsReady(start(t, c).Settle()) }), 500)
 }

@@ -115,7 +115,7 @@ func (s *simulation[T]) patch(obj client.Object, status bool, patch client.Patch
 	if err != nil {
 		return err
 	}
-	return s.send(obj, patchRequest(at, status, patch.Type(), data, opts.AsPatchOptions()))
+	return s.send(obj, s.patchRequest(at, status, patch.Type(), data, opts.AsPatchOptions()))
 }
 
 func (s *simulation[T]) apply(config runtime.ApplyConfiguration, status bool, opts *client.ApplyOptions) error {
@@ -124,7 +124,7 @@ func (s *simulation[T]) apply(config runtime.ApplyConfiguration, status bool, op
 		return err
 	}
 	u := parse(data)
-	if err := s.send(u, patchRequest(id{u.GroupVersionKind(), client.ObjectKeyFromObject(u)}, status, types.ApplyPatchType, data, opts.AsPatchOptions())); err != nil {
+	if err := s.send(u, s.patchRequest(id{u.GroupVersionKind(), client.ObjectKeyFromObject(u)}, status, types.ApplyPatchType, data, opts.AsPatchOptions())); err != nil {
 		return err
 	}
 	if _, wrapsUnstructured := config.(runtime.Unstructured); !wrapsUnstructured {

@@ -30,9 +30,10 @@ func Explore[W any](t TB, maxFaults int, scenario func(t TB) (world W)) (runs in
 		t.Errorf("Explore was given %d faults at a time: give it at least 1", maxFaults)
 		return 0
 	}
+	known := applies{}
 	run := func(s schedule) *trial {
 		runs++
-		trial := &trial{schedule: s}
+		trial := &trial{schedule: s, applies: known}
 		trial.run(func() any { return scenario(trial) })
 		return trial
 	}

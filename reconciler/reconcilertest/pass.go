@@ -155,7 +155,7 @@ func (c passClient[T]) version(h *history, version int) (obj T, err error) {
 }
 
 func (c passClient[T]) Patch(_ context.Context, key types.NamespacedName, patchType types.PatchType, patch []byte, opts metav1.PatchOptions, subresources ...string) (metav1.Object, error) {
-	r := patchRequest(id{c.kind(), key}, len(subresources) > 0, patchType, patch, &opts)
+	r := c.patchRequest(id{c.kind(), key}, len(subresources) > 0, patchType, patch, &opts)
 	if r.status && c.isMain() {
 		r.stored = c.judge
 	}

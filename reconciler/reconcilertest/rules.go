@@ -7,7 +7,6 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,7 +21,7 @@ import (
 // The API server's rules for what a write may change.
 
 // issuedText matches what the server puts into UIDs and generated names.
-var issuedText = regexp.MustCompile(`uid-[a-z0-9]+-\d+|zz\d{3,}`)
+var issuedText = regexp.MustCompile(`uid-([a-z][a-z0-9]*-)?\d+|zz\d{3,}`)
 
 // generateName completes a name. As on a real server, it stays within 63 characters.
 func (s *server) generateName(prefix string) string {
@@ -31,9 +30,10 @@ func (s *server) generateName(prefix string) string {
 	return fmt.Sprintf("%s%03d", prefix, s.issued[prefix])
 }
 
-// initialize sets the fields that the server gives to a new object.
-func (s *server) initialize(kind schema.GroupVersionKind, u *unstructured.Unstructured) {
-	prefix := "uid-" + strings.ToLower(kind.Kind) + "-"
+// initialize sets the fields that the server gives to a new object. Each series of
+// UIDs counts by itself, so that a fault that makes one more child changes no other UID.
+func (s *server) initialize(kind schema.GroupVersionKind, u *unstructured.Unstructured, series string) {
+	prefix := "uid-" + series
 	s.issued[prefix]++
 	u.SetGroupVersionKind(kind)
 	u.SetUID(types.UID(fmt.Sprint(prefix, s.issued[prefix])))

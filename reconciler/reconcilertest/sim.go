@@ -77,6 +77,7 @@ type simulation[T progress.Object] struct {
 
 	client  client.Client
 	indexes indexes
+	applies applies
 
 	faults   faults
 	gaps     gaps
@@ -91,13 +92,16 @@ var epoch = time.Date(2030, 1, 1, 0, 0, 0, 500_000_000, time.UTC)
 // New starts a controller. Within [Explore], pass the scenario's t.
 func New[T progress.Object](t TB, config Config[T]) *Sim[T] {
 	t.Helper()
-	s := &simulation[T]{t: t, config: config, clock: clocktesting.NewFakePassiveClock(epoch), process: &process[T]{}, excused: excused{}}
+	s := &simulation[T]{
+		t: t, config: config, clock: clocktesting.NewFakePassiveClock(epoch),
+		process: &process[T]{}, applies: applies{}, excused: excused{},
+	}
 	s.first, s.server = &Sim[T]{simulation: s}, newServer(s.clock, s.changed)
 	if config.Options == nil {
 		s.fail("reconcilertest.Config.Options is not set")
 	}
 	if trial, ok := t.(*trial); ok {
-		s.faults.trial = trial
+		s.faults.trial, s.applies = trial, trial.applies
 		trial.sims = append(trial.sims, s)
 	}
 	s.start()

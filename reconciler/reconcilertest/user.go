@@ -17,6 +17,7 @@ import (
 // controller left.
 func (s *Sim[T]) Create(obj T) {
 	s.t.Helper()
+	defer s.asUser()()
 	h := s.object(s.For(obj).key)
 	if h.live != nil || h.key.Name == "" {
 		s.fail("an object needs a name, and a name holds one object at a time")

@@ -2,6 +2,7 @@ package reconcilertest
 
 import (
 	"cmp"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,7 +30,7 @@ type request struct {
 	stored func(*history, *unstructured.Unstructured)
 }
 
-func patchRequest(at id, status bool, patchType types.PatchType, patch []byte, opts *metav1.PatchOptions) request {
+func (s *simulation[T]) patchRequest(at id, status bool, patchType types.PatchType, patch []byte, opts *metav1.PatchOptions) request {
 	r := request{id: at, verb: "patch", status: status, dryRun: len(opts.DryRun) > 0}
 	if patchType != types.ApplyPatchType {
 		r.manager = cmp.Or(opts.FieldManager, defaultManager)
@@ -40,7 +41,7 @@ func patchRequest(at id, status bool, patchType types.PatchType, patch []byte, o
 		if opts.FieldManager == "" {
 			return nil, invalid(schema.GroupVersionKind{Group: metav1.GroupName, Kind: "PatchOptions"}, "", field.Required(field.NewPath("fieldManager"), "is required for apply patch"))
 		}
-		return h.applied(patch, status, opts.FieldManager, ptr.Deref(opts.Force, false))
+		return s.applies.result(h, apply{at, string(h.current()), string(patch), opts.FieldManager, status, ptr.Deref(opts.Force, false)})
 	}
 	return r
 }
@@ -124,7 +125,11 @@ func (s *simulation[T]) outcome(h *history, r request) (u *unstructured.Unstruct
 
 // initialize makes u a new object.
 func (s *simulation[T]) initialize(h *history, u *unstructured.Unstructured) {
-	s.server.initialize(h.kind, u)
+	series := strings.ToLower(h.kind.Kind) + "-"
+	if s.reconciles(h) {
+		series = ""
+	}
+	s.server.initialize(h.kind, u, series)
 	if status, _ := u.Object["status"].(map[string]any); len(status) == 0 && s.reconciles(h) && s.isMain() {
 		u.Object["status"] = map[string]any{"observedGeneration": int64(-1)} // The default that the CRD should have.
 	}
