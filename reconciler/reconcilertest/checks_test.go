@@ -126,7 +126,7 @@ func TestLoopsAreReportedWithWhatChanges(t *testing.T) {
 	// everySecond writes once a second until the count is reached.
 	everySecond := func(count int64) body {
 		var last time.Time
-		return func(ctx context.Context, s *sim, p *reconciler.Pass, w widget) error {
+		return func(_ context.Context, s *sim, p *reconciler.Pass, w widget) error {
 			if w.Status.Count == count {
 				return nil
 			}

@@ -255,3 +255,16 @@ func TestOnlyTheTestCanCreateAChildWithAStatus(t *testing.T) {
 	assert.Empty(t, theirs.Status.Phase)
 	assert.Equal(t, corev1.PodRunning, ours.Status.Phase)
 }
+
+func TestPlayReachesAnObjectWhoseMainControllerIsAnother(t *testing.T) {
+	type deployment = *appsv1.Deployment
+	s := reconcilertest.New(t, reconcilertest.Config[deployment]{Scheme: scheme, Options: func(*reconcilertest.Sim[deployment]) reconciler.Options[deployment] {
+		return reconciler.Options[deployment]{
+			Name: "announcer.example.com", Mode: reconciler.ProgressOnly(), Store: storage.Annotations(),
+			Reconcile: func(context.Context, *reconciler.Pass, deployment) error { return nil },
+		}
+	}})
+	s.Create(&appsv1.Deployment{ObjectMeta: named("web")})
+	s.Play(kstatus.Current, s.Settle())
+	assert.Equal(t, kstatus.Current, verdictOf(s.Settle()))
+}

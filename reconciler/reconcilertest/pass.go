@@ -159,5 +159,9 @@ func (c passClient[T]) Patch(_ context.Context, key types.NamespacedName, patchT
 	if r.status && c.isMain() {
 		r.stored = c.judge
 	}
-	return c.write(r)
+	answer, err := c.write(r)
+	if err != nil {
+		return nil, err
+	}
+	return editable(answer), nil
 }

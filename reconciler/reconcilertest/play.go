@@ -34,7 +34,9 @@ func (s *Sim[T]) Play(to kstatus.Status, children ...client.Object) {
 	}
 	if len(children) == 0 {
 		for _, h := range s.server.all {
-			_ = s.play(h, to) // Most kinds have no controller.
+			if !s.reconciles(h) {
+				_ = s.play(h, to) // Most kinds have no controller.
+			}
 		}
 	}
 	for _, child := range children {
@@ -53,7 +55,7 @@ func (s *simulation[T]) play(h *history, to kstatus.Status) error {
 	switch {
 	case h.live == nil:
 		return errors.New("it does not exist")
-	case s.reconciles(h):
+	case s.reconciles(h) && s.isMain():
 		return errors.New("the controller under test reconciles it")
 	case player != nil:
 	case newBuiltIn(h.kind) != nil:
@@ -64,8 +66,11 @@ func (s *simulation[T]) play(h *history, to kstatus.Status) error {
 	old, _ := h.live.Object["status"].(map[string]any)
 	p := &played{Unstructured: h.live, to: to, now: s.clock.Now().UTC().Format(time.RFC3339), status: map[string]any{}}
 	maps.Copy(p.status, old)
-	if err := player(p); err != nil || reflect.DeepEqual(old, p.status) {
-		return err
+	if h.kind.GroupKind() == job && p.endedOtherwise() {
+		return errors.New("it has finished")
+	}
+	if player(p); reflect.DeepEqual(old, p.status) {
+		return nil
 	}
 	u := h.draft()
 	u.Object["status"] = p.status
@@ -79,7 +84,7 @@ func (s *simulation[T]) play(h *history, to kstatus.Status) error {
 	return s.store(h, u, true, "played: "+string(to))
 }
 
-var players = map[schema.GroupKind]func(*played) error{deployment: playDeployment, statefulSet: playStatefulSet, job: playJob}
+var players = map[schema.GroupKind]func(*played){deployment: playDeployment, statefulSet: playStatefulSet, job: playJob}
 
 // played is a child, and the status that it is getting.
 type played struct {
@@ -140,7 +145,7 @@ func (p *played) condition(conditionType string, isTrue bool, reason, message st
 	return c
 }
 
-func playDeployment(p *played) error {
+func playDeployment(p *played) {
 	replicas := p.count("replicas", 1)
 	p.set(p.GetGeneration(), "observedGeneration")
 	p.set(replicas, "replicas", "updatedReplicas")
@@ -149,7 +154,7 @@ func playDeployment(p *played) error {
 	if p.to == kstatus.Current {
 		p.condition("Available", true, "MinimumReplicasAvailable", "enough pods are available")
 		p.condition("Progressing", true, "NewReplicaSetAvailable", "the rollout is complete")
-		return nil
+		return
 	}
 	p.condition("Available", false, "MinimumReplicasUnavailable", "too few pods are available")
 	if p.to == kstatus.Failed {
@@ -157,10 +162,9 @@ func playDeployment(p *played) error {
 	} else {
 		p.condition("Progressing", true, "ReplicaSetUpdated", "the rollout is under way")
 	}
-	return nil
 }
 
-func playStatefulSet(p *played) error {
+func playStatefulSet(p *played) {
 	replicas := p.count("replicas", 1)
 	template, _, _ := unstructured.NestedFieldNoCopy(p.Object, "spec", "template")
 	revision := p.GetName() + "-" + text.Digest(fmt.Append(nil, template))
@@ -171,15 +175,16 @@ func playStatefulSet(p *played) error {
 	p.set(replicas, "updatedReplicas")
 	p.set(p.when(kstatus.Current, replicas), "readyReplicas", "currentReplicas")
 	p.status["replicas"], p.status["availableReplicas"] = replicas, p.when(kstatus.Current, replicas)
-	return nil
 }
 
-func playJob(p *played) error {
-	for conditionType, status := range map[string]kstatus.Status{"Complete": kstatus.Current, "Failed": kstatus.Failed} {
-		if _, i := p.conditions(conditionType); i >= 0 && p.to != status {
-			return errors.New("it has finished")
-		}
-	}
+// endedOtherwise reports whether a Job has finished, and not as it is to.
+func (p *played) endedOtherwise() bool {
+	_, complete := p.conditions("Complete")
+	_, failed := p.conditions("Failed")
+	return complete >= 0 && p.to != kstatus.Current || failed >= 0 && p.to != kstatus.Failed
+}
+
+func playJob(p *played) {
 	parallelism := p.count("parallelism", 1)
 	p.status["startTime"] = cmp.Or(p.status["startTime"], any(p.now))
 	p.set(p.when(kstatus.InProgress, parallelism), "active")
@@ -193,10 +198,9 @@ func playJob(p *played) error {
 		p.condition("Failed", true, "BackoffLimitExceeded", "too many pods have failed")
 	default:
 	}
-	return nil
 }
 
-func playCustom(p *played) error {
+func playCustom(p *played) {
 	reason, message, cause := "Succeeded", "its controller is done", ""
 	switch p.to {
 	case kstatus.InProgress:
@@ -214,5 +218,4 @@ func playCustom(p *played) error {
 			p.status["conditions"] = slices.Delete(list, i, i+1)
 		}
 	}
-	return nil
 }

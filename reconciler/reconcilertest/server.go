@@ -33,9 +33,11 @@ type history struct {
 func (h *history) last() int       { return len(h.versions) - 1 }
 func (h *history) current() []byte { return h.versions[h.last()] }
 
-// draft returns a copy of the live object whose top level and metadata may be edited.
-func (h *history) draft() *unstructured.Unstructured {
-	fields := maps.Clone(h.live.Object)
+func (h *history) draft() *unstructured.Unstructured { return editable(h.live) }
+
+// editable returns a copy whose top level and metadata may be edited.
+func editable(u *unstructured.Unstructured) *unstructured.Unstructured {
+	fields := maps.Clone(u.Object)
 	fields["metadata"] = maps.Clone(fields["metadata"].(map[string]any))
 	return &unstructured.Unstructured{Object: fields}
 }
