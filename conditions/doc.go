@@ -2,9 +2,9 @@
 // It edits objects in memory and does no I/O.
 //
 // It works on *unstructured.Unstructured and on any API type whose status has
-// the JSON fields "conditions", a list of metav1.Condition, and
-// "observedGeneration". The type needs no methods. Reading also works on kinds
-// with a condition type of their own, such as Deployments.
+// the JSON fields "conditions" and "observedGeneration". A condition is a
+// metav1.Condition, or any struct with the strings "type" and "status". The types
+// need no methods. The conditions of Deployments, Pods and the like are only read.
 //
 // # The verdict
 //

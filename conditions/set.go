@@ -30,6 +30,8 @@ type Object interface {
 // The condition keeps its place in the list. Its lastTransitionTime moves only
 // when its status changes: to c.LastTransitionTime, or to now if that is zero.
 // A reason or message that the API server would refuse is mended.
+//
+// A condition type of the API's own gets the fields that it has, and keeps its others.
 func Set(obj Object, c metav1.Condition) (changed bool, err error) {
 	status, err := writable(obj)
 	if err != nil {
@@ -62,8 +64,7 @@ func set(status shape.Status, c *metav1.Condition) (bool, error) {
 	case c.LastTransitionTime.IsZero():
 		c.LastTransitionTime = metav1.Now()
 	}
-	status.PutCondition(*c)
-	return true, nil
+	return status.PutCondition(*c), nil
 }
 
 func same(old, c *metav1.Condition) bool {

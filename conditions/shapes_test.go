@@ -53,8 +53,10 @@ func forEachShape(t *testing.T, test func(t *testing.T, obj conditions.Object)) 
 			appsv1.DeploymentStatus `json:",inline"`
 			Conditions              []metav1.Condition `json:"conditions"`
 		}]{},
-		"unstructured": &unstructured.Unstructured{},
-		"null status":  &unstructured.Unstructured{Object: map[string]any{"status": nil}},
+		"list of pointers": &kind[statusWith[*metav1.Condition]]{},
+		"pointer fields":   &kind[*statusWith[pointerCondition]]{},
+		"unstructured":     &unstructured.Unstructured{},
+		"null status":      &unstructured.Unstructured{Object: map[string]any{"status": nil}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			obj.SetGeneration(1)
@@ -93,9 +95,11 @@ func TestOtherShapesGetAClearError(t *testing.T) {
 		"unreachable embed":  {&kind[struct{ *plainStatus }]{}, addField},
 		"status is text":     {loose("fine"), "status is a string: it must be an object"},
 		"conditions are map": {loose(map[string]any{"conditions": map[string]any{}}), "it must be a list"},
-		"list of pointers": {&kind[struct {
-			Conditions []*metav1.Condition `json:"conditions"`
-		}]{}, addField},
+		"list of strings":    {&kind[statusWith[string]]{}, "it must be a list of structs"},
+		"status is a boolean": {&kind[statusWith[struct {
+			Type   string `json:"type"`
+			Status bool   `json:"status"`
+		}]]{}, `with the strings "type" and "status"`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, getErr := conditions.Get(tc.obj, "A")
@@ -123,7 +127,7 @@ func TestConcludeNeedsObservedGenerationBeforeItEditsAnything(t *testing.T) {
 	assert.Empty(t, obj.State.Conditions)
 }
 
-func TestConditionTypeOfAKindsOwnIsReadButNotWritten(t *testing.T) {
+func TestConditionsOfABuiltInKindAreReadButNotWritten(t *testing.T) {
 	d := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Generation: 2}, Status: appsv1.DeploymentStatus{
 		ObservedGeneration: 2,
 		Conditions:         []appsv1.DeploymentCondition{{Type: "Available", Status: "True", Reason: "Enough", LastTransitionTime: minute(1)}},

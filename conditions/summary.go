@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/headway/headway/internal/shape"
 	"github.com/headway/headway/internal/text"
 	"github.com/headway/headway/retry"
 )
@@ -22,7 +23,8 @@ type Requirement struct {
 // first one's reason.
 //
 // A condition that is missing, Unknown or not stamped with obj's generation never
-// meets a requirement, whatever its polarity.
+// meets a requirement, whatever its polarity. A Go condition type that has no
+// observedGeneration cannot be stamped, so its conditions count as they stand.
 func Summary(obj Object, requirements ...Requirement) error {
 	var reason string
 	var unmet []string
@@ -37,7 +39,7 @@ func Summary(obj Object, requirements ...Requirement) error {
 		case c == nil:
 			reason = cmp.Or(reason, "NotReported")
 			unmet = append(unmet, r.Type+" is not reported yet")
-		case c.ObservedGeneration != obj.GetGeneration():
+		case c.ObservedGeneration != obj.GetGeneration() && stamps(obj):
 			reason = cmp.Or(reason, "Stale")
 			unmet = append(unmet, r.Type+" is not stamped with the current generation")
 		case c.Status != good:
@@ -49,4 +51,9 @@ func Summary(obj Object, requirements ...Requirement) error {
 		return nil
 	}
 	return retry.Waiting(errors.New(text.List(len(unmet), func(i int) string { return unmet[i] })), retry.Reason(reason))
+}
+
+func stamps(obj Object) bool {
+	status, _ := shape.StatusOf(obj)
+	return status.StampsConditions()
 }

@@ -3,14 +3,17 @@ package kstatus
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/headway/headway/conditions"
+	"github.com/headway/headway/internal/shape"
 )
 
 // Check lists every way in which the status of a custom resource breaks the
@@ -21,14 +24,14 @@ func Check(obj runtime.Object) []error {
 	if err != nil {
 		return []error{err}
 	}
-	var parsed struct {
-		Status reported `json:"status"`
-	}
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, &parsed); err != nil {
+	r, err := reportOn(obj, u)
+	if err != nil {
 		return []error{fmt.Errorf("the status is malformed: %w", err)}
 	}
-	r := &report{reported: parsed.Status, generation: u.GetGeneration()}
 	r.ready = meta.FindStatusCondition(r.Conditions, conditions.Ready)
+	if r.ObservedGeneration == nil && r.ready == nil && meta.IsStatusConditionTrue(r.Conditions, conditions.Reconciling) {
+		return r.valid() // The default that CheckCRD gives where observedGeneration cannot be -1.
+	}
 	for _, conditionType := range []string{conditions.Reconciling, conditions.Stalled} {
 		if c := meta.FindStatusCondition(r.Conditions, conditionType); c != nil {
 			r.causes = append(r.causes, c)
@@ -41,6 +44,21 @@ func Check(obj runtime.Object) []error {
 	return findings
 }
 
+// reportOn reads the status from u, which is obj as unstructured.
+func reportOn(obj runtime.Object, u *unstructured.Unstructured) (*report, error) {
+	var parsed struct {
+		Status reported `json:"status"`
+	}
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, &parsed); err != nil {
+		return nil, err
+	}
+	r := &report{reported: parsed.Status, generation: u.GetGeneration()}
+	status, err := shape.StatusOf(obj)
+	r.standard = err == nil && status.HasStandardConditions()
+	r.stamped = r.standard || slices.ContainsFunc(r.Conditions, func(c metav1.Condition) bool { return c.ObservedGeneration != 0 })
+	return r, nil
+}
+
 type reported struct {
 	ObservedGeneration *int64             `json:"observedGeneration"`
 	Conditions         []metav1.Condition `json:"conditions"`
@@ -50,13 +68,17 @@ type reported struct {
 type report struct {
 	reported
 	generation int64
+	standard   bool // The conditions are known to be metav1.Condition.
+	stamped    bool // The conditions have a field for the generation.
 	ready      *metav1.Condition
 	causes     []*metav1.Condition // Reconciling and Stalled, if present.
 }
 
 func (r *report) valid() (findings []error) {
 	for _, invalid := range validation.ValidateConditions(r.Conditions, field.NewPath("status", "conditions")) {
-		findings = append(findings, invalid)
+		if r.standard || invalid.Type != field.ErrorTypeRequired { // Another condition type may lack the field.
+			findings = append(findings, invalid)
+		}
 	}
 	return findings
 }
@@ -89,7 +111,7 @@ func (r *report) notFromFuture() (findings []error) {
 
 func (r *report) stampedTogether() (findings []error) {
 	for _, c := range append([]*metav1.Condition{r.ready}, r.causes...) {
-		if c != nil && r.ObservedGeneration != nil && c.ObservedGeneration != *r.ObservedGeneration {
+		if c != nil && r.stamped && r.ObservedGeneration != nil && c.ObservedGeneration != *r.ObservedGeneration {
 			findings = append(findings, fmt.Errorf("%s is stamped with generation %d, but status.observedGeneration is %d", c.Type, c.ObservedGeneration, *r.ObservedGeneration))
 		}
 	}
