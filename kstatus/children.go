@@ -3,22 +3,28 @@ package kstatus
 import (
 	"cmp"
 	"errors"
+	"reflect"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/headway/headway/conditions"
+	"github.com/headway/headway/internal/health"
 	"github.com/headway/headway/internal/shape"
 	"github.com/headway/headway/internal/text"
 	"github.com/headway/headway/retry"
 )
 
-// AllCurrent returns nil if every child is Current, a terminal error if any has
-// Failed or cannot be judged, and otherwise a waiting one. Return it from an
-// Ensure step to wait for the children.
+// AllCurrent says whether a parent may go on. It returns nil if every child is
+// done, a terminal error if any has failed, and otherwise a waiting one. Return it
+// from an Ensure step to wait for the children.
 //
-// It is stricter than [Of] in one way: a child whose type has an
-// observedGeneration that no controller has set yet is not Current.
+// Unlike [Of], it needs evidence. A Job must have completed, and a custom resource
+// must have a condition or phase, such as Ready, that is not from an older
+// generation. A kind that has no status is done when it exists. For any other kind,
+// pass the child through [ByCondition], [ByField], [ByExistence] or [ByFunc].
 func AllCurrent(children ...runtime.Object) error {
 	type laggard struct {
 		failed bool
@@ -26,16 +32,17 @@ func AllCurrent(children ...runtime.Object) error {
 	}
 	var laggards []laggard
 	for _, child := range children {
-		v, err := Of(child)
+		child, judge := ruleOf(child)
+		obj, kind, err := identify(child)
 		if err != nil {
 			return retry.Terminal(err, retry.Reason("ChildUnreadable"))
 		}
-		if v.Status == Current && unobserved(child) {
-			v = Verdict{InProgress, "its controller has not seen it yet"}
+		v := Verdict{Terminating, "Resource scheduled for deletion"}
+		if obj.GetDeletionTimestamp().IsZero() {
+			v = judge(obj, kind)
 		}
 		if v.Status != Current {
-			name := cmp.Or(child.GetObjectKind().GroupVersionKind().Kind, kindOf(child).Kind) + " " + child.(metav1.Object).GetName()
-			laggards = append(laggards, laggard{v.Status == Failed, text.Explain(name+" is "+string(v.Status), text.Line(v.Message, 256))})
+			laggards = append(laggards, laggard{v.Status == Failed, text.Explain(kind.Kind+" "+obj.GetName()+" is "+string(v.Status), text.Line(v.Message, 256))})
 		}
 	}
 	if laggards == nil {
@@ -59,9 +66,60 @@ func AllCurrent(children ...runtime.Object) error {
 	return retry.Waiting(errors.New(message), retry.Reason("ChildInProgress"))
 }
 
-func unobserved(child runtime.Object) bool {
-	view, _ := shape.StatusOf(child)
-	observed, hasField := view.ObservedGeneration()
-	// A built-in kind has better rules, and may have the field without using it.
-	return hasField && observed == 0 && child.(metav1.Object).GetGeneration() > 0 && kindOf(child).Group == customGroup
+var (
+	done       = Verdict{Status: Current}
+	unobserved = waiting("its controller has not seen the current generation yet")
+)
+
+func waiting(message string) Verdict { return Verdict{InProgress, message} }
+
+const giveRule = "if that is normal for its kind, give a rule with kstatus.ByCondition, ByField, ByExistence or ByFunc"
+
+// byKind is the rule for a child that was given none.
+func byKind(obj shape.Object, kind schema.GroupVersionKind) Verdict {
+	if isBuiltIn(kind.Group) {
+		return judgeBuiltIn(obj, kind.Kind)
+	}
+	return judgeCustom(obj)
+}
+
+// judgeCustom judges a kind that Kubernetes does not define.
+func judgeCustom(obj shape.Object) Verdict {
+	if health.Observed(obj) == health.Stale {
+		return unobserved
+	}
+	if e := health.Read(obj, health.Ignore{}); e.Sign != health.Unknown {
+		return verdictOf(e)
+	}
+	status, err := shape.StatusOf(obj)
+	if err != nil {
+		return waiting(err.Error())
+	}
+	if _, loose := obj.(*unstructured.Unstructured); !loose {
+		if t := shape.StatusType(obj); t == nil || t.Kind() == reflect.Struct && t.NumField() == 0 {
+			return done
+		}
+		if _, observes := status.ObservedGeneration(); observes && status.IsZero() {
+			return waiting("its controller has not seen it yet")
+		}
+	}
+	return waiting("its status does not say that it is ready; " + giveRule)
+}
+
+// verdictOf calls only Stalled a failure: a controller may recover from anything else.
+func verdictOf(e health.Evidence) Verdict {
+	if e.Age == health.Stale {
+		return waiting(e.Name + " describes an older generation")
+	}
+	if e.Sign == health.Positive {
+		return done
+	}
+	v := waiting(e.Message())
+	if e.Name == conditions.Stalled {
+		v.Status = Failed
+	}
+	if e.Name == conditions.Stalled || e.Name == conditions.Reconciling {
+		v.Message = cmp.Or(e.Detail, v.Message) // The status says the rest.
+	}
+	return v
 }

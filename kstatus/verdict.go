@@ -45,6 +45,10 @@ func Of(obj runtime.Object) (Verdict, error) {
 	if err != nil {
 		return Verdict{}, err
 	}
+	return cliUtilsVerdict(u)
+}
+
+func cliUtilsVerdict(u *unstructured.Unstructured) (Verdict, error) {
 	result, err := compute(u)
 	if err != nil {
 		return Verdict{}, fmt.Errorf("computing the status of %s: %w", describe(u), err)
@@ -64,29 +68,46 @@ func compute(u *unstructured.Unstructured) (result *status.Result, err error) {
 
 func describe(u *unstructured.Unstructured) string { return u.GetKind() + " " + u.GetName() }
 
-// toUnstructured returns a copy that has a kind, and whose whole numbers are int64.
-// It has a spec only if cli-utils has rules for the kind, as nothing else reads one.
-func toUnstructured(obj runtime.Object) (*unstructured.Unstructured, error) {
-	if _, err := shape.StatusOf(obj); err != nil {
-		return nil, err
+// identify returns a single object and its kind. Its errors are the caller's mistakes.
+func identify(obj runtime.Object) (single shape.Object, kind schema.GroupVersionKind, err error) {
+	obj, _ = ruleOf(obj)
+	if v := reflect.ValueOf(obj); v.Kind() != reflect.Pointer || v.IsNil() {
+		_, err = shape.StatusOf(obj)
+		return nil, kind, err
 	}
 	single, ok := obj.(shape.Object)
 	if _, partial := obj.(*metav1.PartialObjectMetadata); partial {
-		return nil, errors.New("a PartialObjectMetadata has no status to judge: pass the whole object")
+		return nil, kind, errors.New("a PartialObjectMetadata has no status to judge: pass the whole object")
 	} else if !ok {
-		return nil, fmt.Errorf("a %T is no single object: pass the items of a list one by one", obj)
+		return nil, kind, fmt.Errorf("a %T is no single object: pass the items of a list one by one", obj)
 	}
-	loose, isLoose := obj.(*unstructured.Unstructured)
-	kind := obj.GetObjectKind().GroupVersionKind()
-	if kind.Kind == "" || kind.Version == "" {
-		if isLoose {
-			return nil, errors.New("the object has no apiVersion or no kind, and the rules depend on them: set both")
-		}
+	kind = obj.GetObjectKind().GroupVersionKind()
+	hasKind := kind.Kind != "" && kind.Version != ""
+	loose, isLoose := obj.(runtime.Unstructured) // Also a type that embeds an Unstructured.
+	switch {
+	case isLoose && hasKind:
+		return &unstructured.Unstructured{Object: loose.UnstructuredContent()}, kind, nil
+	case isLoose:
+		return nil, kind, errors.New("the object has no apiVersion or no kind, and the rules depend on them: set both")
+	case !hasKind:
 		kind = kindOf(obj)
 	}
+	return single, kind, nil
+}
+
+// toUnstructured returns a copy that has a kind, and whose whole numbers are int64.
+// It has a spec only if cli-utils has rules for the kind, as nothing else reads one.
+func toUnstructured(given runtime.Object) (*unstructured.Unstructured, error) {
+	obj, kind, err := identify(given)
+	if err == nil {
+		_, err = shape.StatusOf(obj)
+	}
+	if err != nil {
+		return nil, err
+	}
+	loose, isLoose := obj.(*unstructured.Unstructured)
 	u := &unstructured.Unstructured{}
 	u.SetGroupVersionKind(kind)
-	var err error
 	switch builtIn := status.GetLegacyConditionsFn(u) != nil; {
 	case isLoose && builtIn:
 		u.Object, err = normalized(loose.Object)
@@ -95,7 +116,7 @@ func toUnstructured(obj runtime.Object) (*unstructured.Unstructured, error) {
 	case builtIn:
 		u.Object, err = runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
 	default:
-		shell := shape.WithStatusOf(single, single)
+		shell := shape.WithStatusOf(obj, obj)
 		shell.SetManagedFields(nil)
 		u.Object, err = runtime.DefaultUnstructuredConverter.ToUnstructured(shell)
 	}

@@ -100,24 +100,26 @@ func TestWhatCannotBeJudgedIsAnError(t *testing.T) {
 	pod := custom(1, map[string]any{"phase": "Running", "containerStatuses": []any{"text"}})
 	pod.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Pod"))
 	for name, tc := range map[string]struct {
-		obj  runtime.Object
-		want string
+		obj    runtime.Object
+		want   string
+		parent retry.Class // A mistake in the call is terminal, and an unreadable status is not.
 	}{
-		"nil":              {nil, "non-nil pointer"},
-		"nil unstructured": {(*unstructured.Unstructured)(nil), "non-nil pointer"},
-		"list":             {&testapi.WidgetList{}, "one by one"},
-		"metadata":         {&metav1.PartialObjectMetadata{}, "pass the whole object"},
-		"no kind":          {&unstructured.Unstructured{}, "set both"},
-		"no JSON":          {custom(math.NaN(), nil), "cannot be judged"},
-		"status is text":   {custom(1, "fine"), "it must be an object"},
-		"malformed":        {custom(1, map[string]any{"conditions": "none"}), "Widget w"},
-		"malformed Pod":    {pod, "Pod w"},
+		"nil":              {nil, "non-nil pointer", retry.ClassTerminal},
+		"nil unstructured": {(*unstructured.Unstructured)(nil), "non-nil pointer", retry.ClassTerminal},
+		"nil with a rule":  {kstatus.ByExistence((*corev1.Pod)(nil)), "non-nil pointer", retry.ClassTerminal},
+		"list":             {&testapi.WidgetList{}, "one by one", retry.ClassTerminal},
+		"metadata":         {&metav1.PartialObjectMetadata{}, "pass the whole object", retry.ClassTerminal},
+		"no kind":          {&unstructured.Unstructured{}, "set both", retry.ClassTerminal},
+		"no JSON":          {custom(math.NaN(), nil), "cannot be judged", retry.ClassWaiting},
+		"status is text":   {custom(1, "fine"), "it must be an object", retry.ClassWaiting},
+		"malformed":        {custom(1, map[string]any{"conditions": "none"}), "Widget w", retry.ClassWaiting},
+		"malformed Pod":    {pod, "Pod w", retry.ClassWaiting},
 	} {
 		t.Run(name, func(t *testing.T) {
 			require.NotPanics(t, func() {
 				_, err := kstatus.Of(tc.obj)
 				assert.ErrorContains(t, err, tc.want)
-				assert.Equal(t, retry.Mark{Class: retry.ClassTerminal, Reason: "ChildUnreadable"}, retry.Classify(kstatus.AllCurrent(tc.obj)))
+				assert.Equal(t, tc.parent, retry.Classify(kstatus.AllCurrent(tc.obj)).Class)
 			})
 		})
 	}
@@ -129,7 +131,7 @@ func TestAllCurrent(t *testing.T) {
 	leaving.DeletionTimestamp = &metav1.Time{Time: metav1.Now().Time}
 	generated := metav1.ObjectMeta{Name: "x", Generation: 1}
 	require.NoError(t, kstatus.AllCurrent())
-	require.NoError(t, kstatus.AllCurrent(ready, &corev1.ConfigMap{}, &networkingv1.Ingress{ObjectMeta: generated},
+	require.NoError(t, kstatus.AllCurrent(ready, &corev1.ConfigMap{},
 		&corev1.Pod{ObjectMeta: generated, Status: corev1.PodStatus{Phase: corev1.PodSucceeded}}))
 
 	for want, tc := range map[string]struct {

@@ -1,0 +1,105 @@
+package health_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"github.com/headway/headway/internal/health"
+	"github.com/headway/headway/internal/testapi"
+)
+
+// object has generation 2. Each condition is written as Type=Status, or with more
+// fields after commas.
+func object(t *testing.T, fields string, conditions ...string) *unstructured.Unstructured {
+	var list []string
+	for _, c := range conditions {
+		name, rest, _ := strings.Cut(c, "=")
+		status, more, _ := strings.Cut(rest, ",")
+		list = append(list, "{type: "+name+", status: '"+status+"', "+more+"}")
+	}
+	u := &unstructured.Unstructured{}
+	require.NoError(t, yaml.Unmarshal([]byte("{kind: K, metadata: {generation: 2}, status: {conditions: ["+strings.Join(list, ",")+"], "+fields+"}}"), u))
+	return u
+}
+
+func TestWhatAStatusSays(t *testing.T) {
+	type list = []string
+	for _, tc := range []struct {
+		fields     string
+		conditions list
+		sign       health.Sign
+		message    string
+	}{
+		{"", nil, health.Unknown, ""},
+		{"phase: Running", list{"DatabaseReady=True", "Degraded=False", "NotReady=False", "NoError=True"}, health.Unknown, ""},
+		{"state: 3, status: {phase: Ready}", nil, health.Unknown, ""},
+		{"status: finished the backup and met no error", nil, health.Unknown, ""},
+		{"", list{"Synced=True", "Ready=True"}, health.Positive, "Ready is True"},
+		{"phase: Running", list{"Available=true", "UpdateAvailable=False"}, health.Positive, "Available is true"},
+		{"", list{"Ready=True", "BackupReady=False"}, health.Positive, "Ready is True"},
+		{"", list{"Available=True", "Progressing=True,reason: NewReplicaSetAvailable"}, health.Positive, "Available is True"},
+		{"state: HEALTHY", nil, health.Positive, "status.state is HEALTHY"},
+		{"ready: true", nil, health.Positive, "status.ready is true"},
+		{"", list{"Ready=True", "Synced=False,message: no such secret"}, health.Negative, "Synced is False: no such secret"},
+		{"", list{"Available=True", "DatabaseReady=Unknown"}, health.Negative, "DatabaseReady is Unknown"},
+		{"", list{"Available=True", "Degraded=True"}, health.Negative, "Degraded is True"},
+		{"", list{"Available=True", "Progressing=True"}, health.Negative, "Progressing is True"},
+		{"", list{"Available=True", "Progressing=False,reason: ProgressDeadlineExceeded"}, health.Negative, "Progressing is False"},
+		{"", list{"Available=True", "InvalidSpec=True"}, health.Negative, "InvalidSpec is True"},
+		{"", list{"NotReady=True"}, health.Negative, "NotReady is True"},
+		{"phase: Failed", list{"Ready=False", "Stalled=True"}, health.Negative, "Stalled is True"},
+		{"phase: Pending", list{"Ready=True"}, health.Negative, "status.phase is Pending"},
+		{"phase: Ready, health: red", nil, health.Negative, "status.health is red"},
+		{"state: in-progress", nil, health.Negative, "status.state is in-progress"},
+		{"state: ConfigError", nil, health.Negative, "status.state is ConfigError"},
+	} {
+		e := health.Read(object(t, tc.fields, tc.conditions...), health.Ignore{})
+		if assert.Equal(t, tc.sign, e.Sign, "%+v", tc) && e.Sign != health.Unknown {
+			assert.Equal(t, tc.message, e.Message())
+		}
+	}
+}
+
+func TestAgeOfEvidence(t *testing.T) {
+	for _, tc := range []struct {
+		fields, stamp string
+		want          health.Age
+	}{
+		{"", "", health.Undated},
+		{"observedGeneration: 7f9c6b", "", health.Undated},
+		{"observedGeneration: 2", "", health.Current},
+		{"observedGeneration: '2'", "", health.Current},
+		{"observedGeneration: 1", "observedGeneration: 2", health.Current},
+		{"observedGeneration: '1'", "", health.Stale},
+		{"observedGeneration: -1", "", health.Stale},
+		{"observedGeneration: 2", "observedGeneration: 1", health.Stale},
+	} {
+		assert.Equal(t, tc.want, health.Read(object(t, tc.fields, "Available=True,"+tc.stamp), health.Ignore{}).Age, "%+v", tc)
+	}
+}
+
+func TestWhatIsIgnoredIsNoEvidence(t *testing.T) {
+	ignore := health.Ignore{Conditions: []string{"Ready", "Reconciling"}, Fields: []string{"phase", "observedGeneration"}}
+	assert.Equal(t, health.Evidence{}, health.Read(object(t, "phase: Pending", "Ready=False", "Reconciling=True"), ignore))
+	assert.Equal(t, health.Negative, health.Read(object(t, "", "Ready=True", "DatabaseReady=False"), ignore).Sign)
+	assert.Equal(t, health.Evidence{Sign: health.Positive, Name: "Available", Value: "True"},
+		health.Read(object(t, "observedGeneration: 2", "Available=True"), ignore))
+}
+
+func TestTypedObjectsAreReadInPlace(t *testing.T) {
+	claim := &corev1.PersistentVolumeClaim{Status: corev1.PersistentVolumeClaimStatus{Phase: corev1.ClaimPending}}
+	assert.Equal(t, "status.phase is Pending", health.Read(claim, health.Ignore{}).Message())
+	node := &corev1.Node{Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: "Ready", Status: "True"}}}}
+	assert.Equal(t, health.Positive, health.Read(node, health.Ignore{}).Sign)
+
+	w := &testapi.Widget{ObjectMeta: metav1.ObjectMeta{Generation: 2}}
+	w.Status.ObservedGeneration, w.Status.Conditions = 2, []metav1.Condition{{Type: "Available", Status: "True"}}
+	assert.Zero(t, testing.AllocsPerRun(10, func() { health.Read(w, health.Ignore{}) }))
+}

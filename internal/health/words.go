@@ -1,0 +1,120 @@
+package health
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// summaries are the conditions that speak for the whole object, the most telling
+// first, each with what it means when True.
+var summaries = [...]struct {
+	name string
+	sign Sign
+}{
+	{"Reconciling", Negative}, {"Stalled", Negative}, {"Ready", Positive},
+	{"Degraded", Negative}, {"Failed", Negative}, {"Error", Negative}, {"Invalid", Negative},
+	{"Available", Positive}, {"Healthy", Positive}, {"Succeeded", Positive}, {"Successful", Positive},
+	{"Complete", Positive}, {"Completed", Positive}, {"Programmed", Positive}, {"Established", Positive},
+	{"Reconciled", Positive}, {"Synced", Positive},
+}
+
+// rank returns a condition's place among the summaries. Others come after them.
+func rank(conditionType string) int {
+	for i := range summaries {
+		if summaries[i].name == conditionType {
+			return i
+		}
+	}
+	return len(summaries)
+}
+
+// The endings of conditions about a part, such as DatabaseReady. A part can show that
+// the object is not ready, but never that it is.
+var (
+	goodEndings = []string{"Ready", "Available", "Healthy", "Synced", "Succeeded", "Reconciled", "Deployed", "Installed", "Accepted"}
+	badEndings  = []string{"Degraded", "Failed", "Failure", "Error", "Unhealthy", "Unavailable", "Progressing"}
+)
+
+func signOfCondition(c *metav1.Condition) Sign {
+	if i := rank(c.Type); i < len(summaries) {
+		switch {
+		case isTrue(c):
+			return summaries[i].sign
+		case summaries[i].sign == Positive:
+			return Negative
+		}
+		return Unknown
+	}
+	if failsAsPart(c) {
+		return Negative
+	}
+	return Unknown
+}
+
+func failsAsPart(c *metav1.Condition) bool {
+	switch {
+	case c.Type == "Progressing" && c.Reason == "ProgressDeadlineExceeded":
+		return true
+	case c.Type == "Progressing" && strings.HasSuffix(c.Reason, "Available"): // Kinds modelled on Deployment keep it True.
+		return false
+	case c.Type == "UpdateAvailable" || c.Type == "UpgradeAvailable":
+		return false
+	case strings.HasPrefix(c.Type, "Invalid"):
+		return isTrue(c)
+	}
+	for _, ending := range goodEndings {
+		if part, ok := strings.CutSuffix(c.Type, ending); ok {
+			return isTrue(c) == negates(part)
+		}
+	}
+	for _, ending := range badEndings {
+		if part, ok := strings.CutSuffix(c.Type, ending); ok {
+			return isTrue(c) != negates(part)
+		}
+	}
+	return false
+}
+
+// negates reports whether the words before an ending turn it around, as in NotReady.
+func negates(part string) bool {
+	return strings.HasSuffix(part, "Not") || strings.HasSuffix(part, "No")
+}
+
+func isTrue(c *metav1.Condition) bool { return strings.EqualFold(string(c.Status), "True") }
+
+// summaryFields are the fields of a status that sum it up in a word.
+var summaryFields = [...]struct{ name, path string }{
+	{"phase", "status.phase"}, {"state", "status.state"}, {"status", "status.status"}, {"health", "status.health"}, {"ready", "status.ready"},
+}
+
+// "Running" is in neither list: it is good for a database, and unfinished for a backup.
+var (
+	goodValues = strings.Fields(`true ready healthy available active bound succeeded successful success complete completed
+		deployed installed established provisioned reconciled synced online ok green`)
+	badValues = strings.Fields(`false notready unready unhealthy unavailable degraded unknown offline red yellow lost stalled
+		pending waiting queued progressing inprogress reconciling initializing creating provisioning deploying installing starting
+		updating upgrading restarting scaling stopping deleting terminating`)
+	badStems = []string{"fail", "error", "invalid"}
+)
+
+func signOfValue(value string) Sign {
+	if value == "" || len(value) > 32 { // Longer text is a message, in which "error" may mean anything.
+		return Unknown
+	}
+	word := strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) {
+			return unicode.ToLower(r)
+		}
+		return -1
+	}, value)
+	switch {
+	case slices.Contains(goodValues, word):
+		return Positive
+	case slices.Contains(badValues, word), slices.ContainsFunc(badStems, func(stem string) bool { return strings.Contains(word, stem) }):
+		return Negative
+	}
+	return Unknown
+}
