@@ -37,6 +37,10 @@ linters:
           deny:
             - {pkg: sigs.k8s.io/controller-runtime, desc: only the adapters may use a framework}
             - {pkg: k8s.io/client-go, desc: only the adapters may use a framework}
+        cli-utils:
+          files: [$all, "!$test", "!**/kstatus/**", "!**/test/**"]
+          deny:
+            - {pkg: sigs.k8s.io/cli-utils, desc: only package kstatus brings it into a user's build}
         test-libraries:
           files: [$all, "!$test", "!**/*test/**"]
           deny:
