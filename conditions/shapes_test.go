@@ -53,6 +53,14 @@ func forEachShape(t *testing.T, test func(t *testing.T, obj conditions.Object)) 
 			appsv1.DeploymentStatus `json:",inline"`
 			Conditions              []metav1.Condition `json:"conditions"`
 		}]{},
+		"small generation": &kind[struct {
+			Seen *int32        `json:"observedGeneration"`
+			List conditionList `json:"conditions"`
+		}]{},
+		"unsigned generation": &kind[struct {
+			Seen uint64        `json:"observedGeneration"`
+			List conditionList `json:"conditions"`
+		}]{},
 		"list of pointers": &kind[statusWith[*metav1.Condition]]{},
 		"pointer fields":   &kind[*statusWith[pointerCondition]]{},
 		"unstructured":     &unstructured.Unstructured{},
@@ -119,7 +127,7 @@ func TestOtherShapesGetAClearError(t *testing.T) {
 
 func TestConcludeNeedsObservedGenerationBeforeItEditsAnything(t *testing.T) {
 	obj := &kind[struct {
-		ObservedGeneration int32              `json:"observedGeneration"`
+		ObservedGeneration string             `json:"observedGeneration"`
 		Conditions         []metav1.Condition `json:"conditions"`
 	}]{}
 	_, err := conditions.Conclude(obj, nil)

@@ -22,11 +22,13 @@ const MaxSteps = 5000
 //	Progress progress.Status `json:"progress,omitempty"`
 //
 // +kubebuilder:object:generate=true
+// +k8s:openapi-gen=true
 type Status map[string]Ledger
 
 // Ledger is one controller's records for one object.
 //
 // +kubebuilder:object:generate=true
+// +k8s:openapi-gen=true
 type Ledger struct {
 	// Version is the version of the record format.
 	Version int `json:"version"`

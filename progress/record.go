@@ -71,6 +71,8 @@ func stamp(t time.Time) Timestamp {
 func stampUp(t time.Time) Timestamp { return stamp(t.Add(time.Millisecond - 1)) }
 
 // Record is what is known about one step.
+//
+// +k8s:openapi-gen=true
 type Record struct {
 	// Name is the step's name, after those of its parents and a slash.
 	Name string `json:"name"`

@@ -33,7 +33,7 @@ func (s Status) CheckConditions() error {
 	}
 	_, _, err := s.foreignList()
 	if err == nil && strings.HasPrefix(indirect(s.layout.status.typ).PkgPath(), "k8s.io/api/") {
-		return s.lacks(conditionsField)
+		return fmt.Errorf("the conditions of %v belong to Kubernetes, and are only read", s.layout.typ)
 	}
 	return err
 }

@@ -69,7 +69,7 @@ func (s Status) Map(create bool) map[string]any {
 
 // CheckObservedGeneration reports a type that cannot hold status.observedGeneration.
 func (s Status) CheckObservedGeneration() error {
-	if s.isLoose() || s.layout.observed.typ != nil && indirect(s.layout.observed.typ).Kind() == reflect.Int64 {
+	if s.isLoose() || s.layout.observed.typ != nil && isInteger(reflect.Zero(indirect(s.layout.observed.typ))) {
 		return nil
 	}
 	return s.lacks("ObservedGeneration int64 `json:\"observedGeneration,omitempty\"`")
@@ -81,8 +81,8 @@ func (s Status) ObservedGeneration() (int64, bool) {
 	if s.isLoose() {
 		return integer(s.Map(false)["observedGeneration"])
 	}
-	if v := follow(s.layout.observed.in(s.value, false), false); v.IsValid() && v.CanInt() {
-		return v.Int(), true
+	if v := follow(s.layout.observed.in(s.value, false), false); isInteger(v) {
+		return getInteger(v), true
 	}
 	return 0, s.layout.observed.typ != nil
 }
@@ -93,7 +93,7 @@ func (s Status) SetObservedGeneration(generation int64) {
 		s.Map(true)["observedGeneration"] = generation
 		return
 	}
-	follow(s.layout.observed.in(s.value, true), true).SetInt(generation)
+	s.layout.observed.renew(s.value, func(v reflect.Value) { setInteger(v, generation) })
 }
 
 // Judged returns the generation that a condition describes. As for kubectl wait, one

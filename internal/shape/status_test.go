@@ -61,7 +61,7 @@ func TestForeignConditionsAreReadOnly(t *testing.T) {
 	c, err := view(t, d).Condition("Ready")
 	require.NoError(t, err)
 	assert.Equal(t, ready("True"), *c)
-	assert.ErrorContains(t, view(t, d).CheckConditions(), "add Conditions")
+	assert.ErrorContains(t, view(t, d).CheckConditions(), "belong to Kubernetes")
 	assert.Equal(t, reflect.TypeFor[appsv1.DeploymentStatus](), shape.StatusType(d))
 
 	none := view(t, &corev1.Secret{})
