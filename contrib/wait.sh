@@ -54,7 +54,7 @@ command -v kubectl >/dev/null || misuse 'kubectl is not on the PATH'
 template='{{$verdict := ""}}{{$cause := "there is no Ready condition"}}{{$ready := false}}{{$paused := ""}}
 {{- range .status.conditions}}{{$true := eq .status "True"}}
   {{- $text := printf "%v: %v" (or .reason .type) (or .message "no message")}}
-  {{- if and $true (eq .type "Paused")}}{{$paused = or .message "paused"}}
+  {{- if and $true (eq .type "Paused" "ReconciliationPaused")}}{{$paused = or .message "paused"}}
   {{- else if $verdict}}
   {{- else if and $true (eq .type "Reconciling" "Stalled")}}{{$verdict = .type}}{{$cause = $text}}
   {{- else if eq .type "Ready"}}{{$ready = $true}}{{$cause = $text}}{{end}}

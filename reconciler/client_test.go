@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"strconv"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -13,10 +12,8 @@ import (
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/headway/headway/conditions"
@@ -153,25 +150,6 @@ func TestPassesOnDifferentObjectsMayRunAtOnce(t *testing.T) {
 		assert.True(t, conditions.IsReady(w))
 		assert.Equal(t, int64(1), w.Status.Count)
 	}
-}
-
-func TestRequiredFieldIsSentOnceTheServerMissesIt(t *testing.T) {
-	s, r := newShelf(t, 2, options{Reconcile: func(context.Context, *reconciler.Pass, widget) error { return nil }})
-	refusals := 0
-	s.objects["0"].Status.ID, s.objects["1"].Status.ID = "zero", "zero"
-	s.vet = func(patch string) error {
-		if !strings.Contains(patch, `"id":"zero"`) {
-			refusals++
-			return apierrors.NewInvalid(testapi.WidgetKind.GroupKind(), "w", field.ErrorList{field.Required(field.NewPath("status", "id"), "")})
-		}
-		return nil
-	}
-	for id := range 2 {
-		_, err := r.Reconcile(context.Background(), types.NamespacedName{Name: strconv.Itoa(id)})
-		require.NoError(t, err)
-		assert.True(t, conditions.IsReady(s.objects[strconv.Itoa(id)]))
-	}
-	assert.Equal(t, 1, refusals)
 }
 
 func TestCacheThatPrunedTheRecordsRerunsNothing(t *testing.T) {

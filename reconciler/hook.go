@@ -11,8 +11,8 @@ import (
 )
 
 // hook returns the calls that the run makes back into the pass. Only they set p.halt.
-func (p *pass[T]) hook(ledger *progress.Ledger) progress.Hook {
-	hook := progress.Hook{Records: ledger, Fresh: p.fresh, Confirm: p.confirm, Checkpoint: p.checkpoint, Finished: p.finished}
+func (p *pass[T]) hook(ledger *progress.Ledger, fresh bool) progress.Hook {
+	hook := progress.Hook{Records: ledger, Fresh: fresh, Confirm: p.confirm, Checkpoint: p.checkpoint, Finished: p.finished}
 	if p.deleting() {
 		hook.Finalizer = p.removeFinalizer
 	} else if p.r.opts.Cleanup != nil && !p.hasFinalizer() {
@@ -25,12 +25,13 @@ func (p *pass[T]) confirm(ctx context.Context) error {
 	if p.halt.OK() {
 		p.halt = p.session.Confirm(ctx)
 	}
+	p.outputs.Starting(p.copy.Object())
 	return p.halt.Err
 }
 
 func (p *pass[T]) checkpoint(ctx context.Context, run *progress.Run, next string) error {
 	ledger := run.Ledger()
-	v := verdict.Before(next, ledger)
+	v := verdict.Before(next, run.Outcome(), p.session.Saved(), ledger)
 	switch failure := p.save(ctx, &v, &ledger).Failure; {
 	case failure.OK() && p.interrupted():
 		p.halt = commit.Changed
@@ -47,8 +48,8 @@ func (p *pass[T]) interrupted() bool {
 }
 
 func (p *pass[T]) finished(ctx context.Context, report progress.Report) {
-	if report.Once && report.State == progress.Succeeded {
-		p.copy.KeepOutputs()
+	if p.copy.KeepOutputs(); report.Once {
+		p.outputs.Finished(p.copy.Object(), report.Step)
 	}
 	if !report.Unchanged {
 		p.r.notifyStep(ctx, p.session.Object(), report)

@@ -20,6 +20,7 @@ type memory struct {
 // life is the part of memory that ends with the object.
 type life struct {
 	uid      types.UID
+	pace     pace
 	unsaved  *unsaved
 	failures int  // The passes in a row in which a load or a save failed.
 	released bool // The finalizer is off, so nothing more runs.
@@ -27,6 +28,7 @@ type life struct {
 	// state and fingerprint are those of the last verdict that observers were told of.
 	state       State
 	fingerprint uint64
+	episode     uint32 // Counts the changes of state, and the new questions that were answered.
 	// arrived is when the process first saw generation, until that is ready.
 	arrived    time.Time
 	generation int64

@@ -22,13 +22,18 @@ func (p *pass[T]) notify(ctx context.Context, v verdict.Verdict) {
 		news.FirstReady, news.Took = true, p.r.opts.Clock.Since(m.arrived)
 		m.generation, m.arrived = 0, time.Time{}
 	}
-	answers := news.FirstReady || wrote && news.To != Paused && (p.fresh || p.requests.retry != "")
-	if news.To == m.state && v.Fingerprint == m.fingerprint && !answers {
+	if news.Failure && p.r.rules.Role == verdict.Silent { // Only an event can show another error.
+		v.Fingerprint ^= verdict.Fingerprint(causeOf(news.Message))
+	}
+	answers := news.FirstReady || wrote && news.To != Paused && (p.fresh() || p.requests.retry != "")
+	if answers || news.To != m.state {
+		m.episode++
+	} else if v.Fingerprint == m.fingerprint {
 		return
 	}
 	// What no write can show is news to each process that meets it.
 	unwritten := news.To != Ready && (p.r.rules.Role == verdict.Silent || m.failures > 0)
-	news.Known, m.fingerprint = m.state == Gone && !wrote && !unwritten, v.Fingerprint
+	news.Known, news.episode, m.fingerprint = m.state == Gone && !wrote && !unwritten, m.episode, v.Fingerprint
 	p.r.transition(ctx, m, p.session.Object(), news)
 }
 
@@ -36,15 +41,13 @@ func (p *pass[T]) transitionTo(v verdict.Verdict) Transition {
 	if v.Outcome == nil {
 		return Transition{To: Ready}
 	}
-	c, class := conditions.FromError("", v.Outcome), retry.Classify(v.Outcome).Class
-	news := Transition{To: Reconciling, Reason: c.Reason, Message: c.Message, Failure: class != retry.ClassWaiting}
+	c := conditions.FromError("", v.Outcome)
+	news := Transition{To: stateOf(v.Outcome), Reason: c.Reason, Message: c.Message, Failure: retry.Classify(v.Outcome).Class != retry.ClassWaiting}
 	if v.Scope == verdict.Paused {
 		news.To = Paused
 		return news
 	}
-	if news.Since = p.r.opts.Clock.Now(); class == retry.ClassTerminal {
-		news.To = Stalled
-	}
+	news.Since = p.r.opts.Clock.Now()
 	if stored, _ := p.r.rules.Stored(p.session.Object()); stored != nil && stored.Status != metav1.ConditionTrue {
 		news.Since = stored.LastTransitionTime.Time
 	}

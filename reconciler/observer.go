@@ -56,6 +56,8 @@ type Transition struct {
 	// ready, and Took is then the time since.
 	FirstReady bool
 	Took       time.Duration
+
+	episode uint32
 }
 
 // SaveResult is how a try at writing ended.

@@ -47,6 +47,9 @@ type Options[T progress.Object] struct {
 	Mode Mode
 	// Ready lists conditions that must also hold for the object to be ready.
 	Ready []conditions.Requirement
+	// Phase sets fields of obj's status from the verdict, such as status.phase. They are saved in
+	// the same write, at checkpoints too. The state is Ready, Reconciling or Stalled.
+	Phase func(obj T, state State)
 	// Paused stops all work on an object while it returns true, as the annotation does.
 	Paused func(T) bool
 	// ByName lets a re-created or restored object continue from its predecessor of

@@ -21,10 +21,11 @@ type pass[T progress.Object] struct {
 	copy    status.Copy[T]    // The author's copy of the object.
 	handle  Pass              // Its run is nil until the records are loaded.
 
-	requests requests       // What the annotations ask for.
-	fresh    bool           // The generation had no verdict.
-	last     commit.Result  // Of the last save of the author's changes.
-	halt     commit.Failure // Why the pass runs no more steps.
+	arrival  arrival
+	requests requests          // What the annotations ask for.
+	outputs  status.Outputs[T] // What each Once step set in the status.
+	last     commit.Result     // Of the last save of the author's changes.
+	halt     commit.Failure    // Why the pass runs no more steps.
 }
 
 // ending is how a pass ends: with the delay until the next, or an error for the caller.
@@ -35,18 +36,18 @@ type ending struct {
 	stale bool
 }
 
-func (r *Reconciler[T]) newPass(m *memory, obj T, live bool) *pass[T] {
-	start := status.Snapshot(obj)
+func (r *Reconciler[T]) newPass(m *memory, obj T, arrival arrival, live bool) *pass[T] {
+	start := status.Detach(obj)
 	return &pass[T]{
 		r: r, memory: m, session: r.server.Open(start, &m.known, live), copy: status.NewCopy(obj, start, r.ignore),
-		requests: r.requestsOf(obj), fresh: r.rules.Role != verdict.Silent && !r.rules.Judges(start, start.GetGeneration()),
+		arrival: arrival, requests: r.requestsOf(obj),
 	}
 }
 
 // run is the pass: load, run, conclude, save, notify.
 func (p *pass[T]) run(ctx context.Context) ending {
-	defer p.session.Close()
-	if p.fresh {
+	fresh := p.fresh()
+	if fresh {
 		p.memory.sees(p.generation(), p.r.opts.Clock)
 	}
 	if p.memory.released || p.deleting() && !p.hasFinalizer() {
@@ -56,7 +57,7 @@ func (p *pass[T]) run(ctx context.Context) ending {
 	if p.requests.pause != nil {
 		return p.pause(ctx)
 	}
-	if failure := p.load(ctx); !failure.OK() {
+	if failure := p.load(ctx, fresh); !failure.OK() {
 		return p.fail(ctx, failure)
 	}
 
@@ -74,11 +75,11 @@ func (p *pass[T]) run(ctx context.Context) ending {
 	if !p.settled(v) {
 		result := p.saveOutcome(ctx, v)
 		if p.keepUnsaved(result.Failure); !result.Failure.OK() {
-			end := p.fail(ctx, result.Failure)
+			end := p.fail(ctx, result.Failure.Beside(outcome.Err))
 			end.delay = sooner(end.delay, outcome.RequeueAfter)
 			return end
 		}
-		v, delay = *result.Verdict, sooner(delay, p.delayAfter(result))
+		v, delay = *result.Verdict, sooner(delay, p.delayAfter(v, result))
 	}
 	if !p.deleting() { // Cleanup waits out a failing store only once.
 		p.memory.failures = 0
@@ -91,13 +92,13 @@ func (p *pass[T]) run(ctx context.Context) ending {
 }
 
 // load starts the run from the stored records and from what an earlier pass left unsaved.
-func (p *pass[T]) load(ctx context.Context) commit.Failure {
+func (p *pass[T]) load(ctx context.Context, fresh bool) commit.Failure {
 	earlier := p.memory.unsaved.resumed(p.generation(), p.requests.retry != "", p.deleting())
 	ledger, failure := p.session.Load(ctx, earlier.records)
 	if !failure.OK() && !p.actionAfter(ctx, failure).carryOn {
 		return failure
 	}
-	p.handle.run, _ = p.r.tracker.StartWith(ctx, p.copy.Object(), p.hook(&ledger)) // It reads nothing, given records.
+	p.handle.run, _ = p.r.tracker.StartWith(ctx, p.copy.Object(), p.hook(&ledger, fresh)) // It reads nothing, given records.
 	return p.resume(ctx, earlier)
 }
 
@@ -121,16 +122,26 @@ func (p *pass[T]) call(ctx context.Context) (outcome progress.Outcome, wording *
 
 // settled reports, without encoding anything, whether there is nothing to save.
 func (p *pass[T]) settled(v verdict.Verdict) bool {
-	if p.session.Wrote() || p.session.Resave() || p.deleting() || p.memory.unsaved != nil ||
-		p.diverged() || !p.session.Holds(p.handle.run.Ledger()) || !p.copy.Untouched() {
+	if p.session.Wrote() || p.session.Resave() || p.deleting() || p.memory.unsaved != nil || p.diverged() ||
+		!p.handle.tags.HeldBy(p.session.Object()) || !p.session.Saved().Equal(p.handle.run.Ledger()) {
 		return false
 	}
-	if v.Scope != verdict.Final {
-		return true
+	if v.Scope == verdict.Final { // The author is done with the copy, and a save ignores the verdict in it.
+		if !p.copy.Untouched() {
+			return false
+		}
+		written, err := p.r.rules.Write(p.copy.Object(), v, time.Time{})
+		if written.Changed || err != nil || p.r.opts.Phase == nil {
+			return !written.Changed && err == nil
+		}
+		p.r.opts.Phase(p.copy.Object(), stateOf(v.Outcome))
 	}
-	// The author is done with the copy, and a save ignores the verdict in it.
-	changed, err := p.r.rules.Write(p.copy.Object(), v, time.Time{})
-	return !changed && err == nil
+	return p.copy.Untouched()
+}
+
+// fresh reports whether the generation had no verdict.
+func (p *pass[T]) fresh() bool {
+	return p.r.rules.Role != verdict.Silent && !p.r.rules.Judges(p.copy.Start(), p.generation())
 }
 
 func (p *pass[T]) generation() int64 { return p.copy.Start().GetGeneration() }

@@ -22,7 +22,7 @@ import (
 // Client is how a [Reconciler] reaches objects of one kind. Packages ctrlruntime
 // and clientgo have one each.
 type Client[T progress.Object] interface {
-	// Cached returns a copy that may be stale, and that the caller may edit.
+	// Cached returns a copy that may be stale. It may share its maps and slices with a cache.
 	Cached(ctx context.Context, key types.NamespacedName) (T, error)
 	// Live reads from the API server.
 	Live(ctx context.Context, key types.NamespacedName) (T, error)
@@ -39,6 +39,7 @@ type Reconciler[T progress.Object] struct {
 	rules     *verdict.Rules
 	ignore    status.Ignore
 	observers []Observer
+	events    events
 	memories  sync.Map // From a types.NamespacedName to its *memory.
 
 	retryKey, handledKey, pausedKey string
@@ -59,8 +60,8 @@ func New[T progress.Object](client Client[T], opts Options[T]) (*Reconciler[T], 
 		rules: &verdict.Rules{Mode: opts.Mode.mode, Ready: opts.Ready, Redact: opts.Redact}, ignore: opts.Mode.mode.Ignore(),
 		retryKey: opts.Name + "/retry", handledKey: opts.Name + "/retry-handled", pausedKey: opts.Name + "/paused",
 	}
-	if opts.Recorder != nil {
-		r.observers = append(r.observers, eventObserver(opts.Recorder, opts.Kind))
+	if r.events = (events{opts.Recorder, opts.Kind}); opts.Recorder != nil {
+		r.observers = append(r.observers, Observer{Step: r.events.step, Transition: r.events.transition})
 	}
 	r.observers = append(r.observers, opts.Observers...)
 	r.server = &commit.Server[T]{Client: client, Store: opts.Store, Subject: opts.subject(nil), Rules: r.rules, Clock: opts.Clock, Tried: r.notifySave}
@@ -113,18 +114,24 @@ func (r *Reconciler[T]) reconcile(ctx context.Context, m *memory, obj T) ending 
 		}
 	}
 	if !same {
-		r.transition(ctx, m, obj, Transition{To: Gone})
+		r.dismiss(ctx, m, types.NamespacedName{Namespace: obj.GetNamespace(), Name: obj.GetName()})
 		m.life = life{uid: obj.GetUID()}
 	}
 
-	p := r.newPass(m, obj, behind)
+	arrival := m.pace.arrive(obj, r.opts.Clock.Now())
+	if arrival.wait > 0 {
+		return ending{delay: arrival.wait}
+	}
+	p := r.newPass(m, obj, arrival, behind)
 	end := p.run(ctx)
 	if live, _ := p.session.Live(); end.stale { // A live copy needs no confirming, so this ends here.
-		end = r.newPass(m, live, true).run(ctx)
+		p = r.newPass(m, live, arrival, true)
+		end = p.run(ctx)
 	}
 	if resync := r.opts.Resync; resync > 0 && m.state != Gone {
 		end.delay = sooner(end.delay, retry.Policy{Delay: resync, MaxDelay: resync}.Backoff(1, r.opts.Random()))
 	}
+	p.leave(ctx, end)
 	return end
 }
 
@@ -146,8 +153,13 @@ func (r *Reconciler[T]) forget(ctx context.Context, key types.NamespacedName) er
 		m := value.(*memory)
 		m.Lock()
 		defer m.Unlock()
-		stub := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
-		r.transition(ctx, m, stub, Transition{To: Gone})
+		r.dismiss(ctx, m, key)
 	}
 	return r.tracker.Release(ctx, key)
+}
+
+// dismiss tells the observers that the object in memory is gone.
+func (r *Reconciler[T]) dismiss(ctx context.Context, m *memory, key types.NamespacedName) {
+	stub := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, UID: m.uid}}
+	r.transition(ctx, m, stub, Transition{To: Gone})
 }

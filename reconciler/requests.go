@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"strconv"
 	"strings"
 	"time"
 
 	"k8s.io/klog/v2"
 
+	"github.com/headway/headway/internal/commit"
 	"github.com/headway/headway/internal/text"
 	"github.com/headway/headway/internal/verdict"
 	"github.com/headway/headway/retry"
@@ -67,7 +67,7 @@ func (p *pass[T]) acknowledgeRetry(ctx context.Context, delay time.Duration) end
 		return ending{delay: delay}
 	}
 	switch failure := p.saveMetadata(ctx, func(draft T) {
-		draft.SetAnnotations(patched(draft.GetAnnotations(), map[string]*string{p.r.handledKey: &p.requests.retry}))
+		commit.Tags{Annotations: map[string]*string{p.r.handledKey: &p.requests.retry}}.Apply(draft)
 	}); {
 	case failure.OK():
 		return ending{delay: delay}
@@ -77,18 +77,4 @@ func (p *pass[T]) acknowledgeRetry(ctx context.Context, delay time.Duration) end
 	default:
 		return giveUp(failure)
 	}
-}
-
-// patched returns a copy of the annotations with the changes made. Nil removes one.
-func patched(annotations map[string]string, changes map[string]*string) map[string]string {
-	all := make(map[string]string, len(annotations)+len(changes))
-	maps.Copy(all, annotations)
-	for key, value := range changes {
-		if value == nil {
-			delete(all, key)
-		} else {
-			all[key] = *value
-		}
-	}
-	return all
 }

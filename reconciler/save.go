@@ -2,6 +2,7 @@ package reconciler
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/headway/headway/internal/commit"
@@ -14,7 +15,7 @@ import (
 func (p *pass[T]) saveOutcome(ctx context.Context, v verdict.Verdict) commit.Result {
 	ledger := p.handle.run.Ledger()
 	switch {
-	case v.Scope != verdict.Final && p.session.Holds(ledger):
+	case v.Scope != verdict.Final && p.session.Saved().Equal(ledger) && (ctx.Err() == nil || p.copy.Untouched() && p.handle.tags.Empty()):
 		return commit.Result{Verdict: &v} // Not worth a write: another pass follows at once.
 	case p.deleting():
 		return p.saveCleanup(ctx, v, ledger)
@@ -37,20 +38,44 @@ func (p *pass[T]) saveCleanup(ctx context.Context, v verdict.Verdict, ledger pro
 }
 
 // delayAfter returns the delay that a save asks for although it went through, or zero.
-func (p *pass[T]) delayAfter(result commit.Result) time.Duration {
+func (p *pass[T]) delayAfter(v verdict.Verdict, result commit.Result) (delay time.Duration) {
+	if result.Postponed {
+		delay = p.memory.pace.postpone(p.textOf(v), p.arrival, p.r.opts.Clock.Now())
+	}
 	switch {
 	case result.Refusal != nil:
 		return recheck(p.r.opts.Policy, p.r.opts.Random())
-	case p.session.Resave() && !p.deleting():
+	case (p.session.Resave() || result.Ineffective) && !p.deleting():
 		return soon
 	}
-	return 0
+	return delay
+}
+
+// textOf identifies all that the pass has to say, text included.
+func (p *pass[T]) textOf(v verdict.Verdict) uint64 {
+	changed, _ := p.copy.Unsaved()
+	return verdict.Fingerprint(fmt.Sprint(v.Outcome, changed))
+}
+
+// minor returns what is not worth a write in this pass.
+func (p *pass[T]) minor(v *verdict.Verdict) commit.Minor {
+	now := p.r.opts.Clock.Now()
+	_, wroteAt := p.memory.known.Lag(p.session.Object())
+	unsteady := v != nil && p.memory.pace.unsteady(func() uint64 { return p.textOf(*v) }, now)
+	return commit.Minor{
+		Text:  p.arrival.afterWrite || unsteady || now.Sub(wroteAt) < textPause,
+		Times: p.arrival.echo || unsteady, Fingerprint: p.memory.fingerprint,
+	}
 }
 
 // save writes the author's changes to the status, with the verdict and the records if given.
 func (p *pass[T]) save(ctx context.Context, v *verdict.Verdict, ledger *progress.Ledger) commit.Result {
 	c := p.change(v, ledger)
+	c.Tags, c.Outputs = p.handle.tags, p.outputs.ByStep(p.copy.Object())
 	p.last = p.saved(p.session.Save(ctx, c))
+	if p.handle.tags.HeldBy(p.session.Object()) {
+		p.handle.tags = commit.Tags{}
+	}
 	if p.last.StatusSaved && p.last.Refusal == nil {
 		p.copy.Saved(c.Status)
 	}
@@ -62,7 +87,7 @@ func (p *pass[T]) change(v *verdict.Verdict, ledger *progress.Ledger) commit.Cha
 	changed, err := p.copy.Unsaved()
 	return commit.Change[T]{
 		Status: verdict.WithoutUnfinished(p.copy.Object(), changed), StatusErr: err, Fetched: p.copy.Fetched(),
-		Verdict: v, Records: ledger, Notified: p.memory.fingerprint, Unstarted: p.handle.run == nil,
+		Verdict: v, Records: ledger, Concluded: p.setPhase, Minor: p.minor(v), Unstarted: p.handle.run == nil,
 	}
 }
 
@@ -78,8 +103,6 @@ func (p *pass[T]) saved(result commit.Result) commit.Result {
 	if result.From != result.To && p.copy.Advance(result.From, result.To) {
 		status.ShareLedgers(obj, p.session.Object())
 	}
-	if len(result.Annotations) > 0 {
-		obj.SetAnnotations(patched(obj.GetAnnotations(), result.Annotations))
-	}
+	result.Tags.Apply(obj)
 	return result
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/headway/headway/internal/commit"
 	"github.com/headway/headway/progress"
 )
 
@@ -16,6 +17,7 @@ import (
 type Pass struct {
 	run     *progress.Run
 	requeue time.Duration
+	tags    commit.Tags // Unsaved.
 }
 
 // Ensure runs a step on every pass, except while it is backing off or has given up.

@@ -272,9 +272,9 @@ func TestSlowStepIsNotLeftRunningByARefusal(t *testing.T) {
 
 func TestOutageDoesNotStallRecordsThatFitWhenHealthy(t *testing.T) {
 	f := (&fixture{t: t, store: inAnnotations}).failing("member", errors.New("dial tcp: connection refused"))
-	f.start(f.members(600)).Advance(time.Second)
-	f.expect(kstatus.InProgress, "do not fit")
-	assert.Equal(t, 2*600, f.calls["member"])
+	f.start(f.members(900)).Advance(time.Second)
+	f.expect(kstatus.InProgress, "connection refused", "do not fit")
+	assert.Equal(t, 2*900, f.calls["member"])
 	f.failing("member", nil).Settle()
 	assert.Equal(t, []kstatus.Status{kstatus.InProgress, kstatus.Current}, f.verdicts())
 }

@@ -12,12 +12,13 @@ import (
 type unsaved struct {
 	generation int64
 	status     status.Change
+	outputs    map[string]status.Change
+	tags       commit.Tags
 	records    commit.Records
 	verdict    *verdict.Verdict
 	// urgent is set after a write that failed: the next pass saves this first.
-	urgent bool
-	// refused is set if the server refused a value in it.
-	refused bool
+	urgent  bool
+	refusal *commit.Refusal
 }
 
 // keepUnsaved remembers what the pass leaves unsaved after the failure, if any.
@@ -26,13 +27,14 @@ func (p *pass[T]) keepUnsaved(f commit.Failure) {
 		return
 	}
 	u := &unsaved{
-		generation: p.generation(), status: p.change(nil, nil).Status, records: p.session.Unsaved(p.handle.run.Ledger()), refused: p.last.Refusal.OfValue(),
+		generation: p.generation(), status: p.change(nil, nil).Status, records: p.session.Unsaved(p.handle.run.Ledger()),
+		outputs: p.outputs.ByStep(p.copy.Object()), tags: p.handle.tags, refusal: p.last.Refusal,
 		urgent: !f.OK() && f.Kind != commit.Stale && f.Kind != commit.Unfit && f.Kind != commit.UnfitForNow,
 	}
 	if !p.last.StatusSaved {
 		u.verdict = p.last.Verdict
 	}
-	if !u.urgent && u.status.Empty() && u.records.Empty() {
+	if !u.urgent && u.status.Empty() && u.tags.Empty() && u.records.Empty() {
 		u = nil
 	}
 	p.memory.unsaved = u
@@ -47,9 +49,9 @@ func (u *unsaved) resumed(generation int64, retryRequested, deleting bool) (left
 	if u.generation != generation {
 		left.verdict = nil
 	}
-	if u.refused && (u.generation != generation || retryRequested) && !deleting {
+	if u.refusal.OfValue() && (u.generation != generation || retryRequested) && !deleting {
 		// The steps behind the refused values run again, and may now do better.
-		left.status, left.records = status.Change{}, u.records.WithoutSuccesses()
+		left.status, left.records = u.refusal.Spared(u.status), u.records.Without(u.refusal.Blames(u.status, u.outputs))
 	}
 	return left
 }
@@ -57,6 +59,8 @@ func (u *unsaved) resumed(generation int64, retryRequested, deleting bool) (left
 // resume puts an earlier pass's changes into the author's copy. If they are urgent it saves
 // them first, though they block neither a newer generation nor cleanup.
 func (p *pass[T]) resume(ctx context.Context, earlier unsaved) commit.Failure {
+	p.handle.tags = earlier.tags
+	p.outputs.Add(earlier.outputs)
 	if !earlier.status.Empty() {
 		_ = earlier.status.Apply(p.copy.Object(), false) // It came from a status of this type.
 		p.copy.KeepOutputs()

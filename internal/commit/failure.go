@@ -5,6 +5,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/headway/headway/internal/errtree"
+	"github.com/headway/headway/internal/text"
 	"github.com/headway/headway/retry"
 )
 
@@ -89,6 +91,15 @@ func (f Failure) Mark() retry.Mark {
 func muted(f Failure) Failure {
 	if f.Kind == LoadFailed {
 		f.Kind = StatusFailed
+	}
+	return f
+}
+
+// Beside returns the failure of records that do not fit yet with the outcome that made them
+// large in front, since that is what a person has to know first.
+func (f Failure) Beside(outcome error) Failure {
+	if f.Kind == UnfitForNow && outcome != nil {
+		f.Err = errtree.WithText(text.Cut(outcome.Error(), 600)+"; "+f.Err.Error(), f.Err)
 	}
 	return f
 }

@@ -1,7 +1,6 @@
 package commit
 
 import (
-	"hash/maphash"
 	"slices"
 	"time"
 
@@ -21,15 +20,16 @@ type records struct {
 
 // merged returns the run's records with what others have stored since the last save.
 // Records that were wiped, as by a replace, all come back.
-func (r *records) merged(ours progress.Ledger) progress.Ledger {
+func (s *Session[T]) merged(ours progress.Ledger) progress.Ledger {
+	r := &s.records
 	if len(r.stored.Steps) == 0 || r.stored.Equal(r.base) {
 		return ours
 	}
-	return r.stored.Merge(r.base, ours)
+	return s.known.newest(r.stored).Merge(r.base, ours)
 }
 
-// Holds reports whether the run's records are saved.
-func (s *Session[T]) Holds(ours progress.Ledger) bool { return ours.Equal(s.records.base) }
+// Saved returns the run's records as of the last save.
+func (s *Session[T]) Saved() progress.Ledger { return s.records.base }
 
 // Resave reports whether the store wants a save even if no record changes.
 func (s *Session[T]) Resave() bool { return s.records.loaded && s.records.subject.Resave }
@@ -56,9 +56,9 @@ func (s *Session[T]) Unsaved(ours progress.Ledger) Records {
 // Empty reports whether nothing is unsaved.
 func (r Records) Empty() bool { return r.attempted == nil && slices.Equal(r.ours.Steps, r.base.Steps) }
 
-// WithoutSuccesses returns r without its new successes, so that those steps run again.
-func (r Records) WithoutSuccesses() Records {
-	r.ours = withoutNewSuccesses(r.ours, r.base)
+// Without returns r without the new successes of the given steps, so that those run again.
+func (r Records) Without(steps func(name string) bool) Records {
+	r.ours = withoutNewSuccesses(r.ours, r.base, steps)
 	return r
 }
 
@@ -72,12 +72,12 @@ func (r Records) over(stored progress.Ledger) progress.Ledger {
 	return stored.Merge(r.base, r.ours)
 }
 
-// withoutNewSuccesses returns l with base's record in place of each success, or
-// change of text, that base lacks.
-func withoutNewSuccesses(l, base progress.Ledger) progress.Ledger {
+// withoutNewSuccesses returns l with base's record in place of each change of text,
+// and of each success of the given steps, that base lacks.
+func withoutNewSuccesses(l, base progress.Ledger, steps func(name string) bool) progress.Ledger {
 	kept := make([]progress.Record, 0, len(l.Steps))
 	for _, rec := range l.Steps {
-		if old, stored := base.Step(rec.Name); rec.State != progress.Succeeded && !sameButText(old, rec) {
+		if old, stored := base.Step(rec.Name); !sameButText(old, rec) && (rec.State != progress.Succeeded || !steps(rec.Name)) {
 			kept = append(kept, rec)
 		} else if stored {
 			kept = append(kept, old)
@@ -92,6 +92,21 @@ func withoutNewSuccesses(l, base progress.Ledger) progress.Ledger {
 func sameButText(a, b progress.Record) bool {
 	a.Message = b.Message
 	return a == b
+}
+
+// keptMessages is how many records of each state keep their message when room is short.
+const keptMessages = 3
+
+// withoutMessages returns l with only the messages that a condition would show.
+func withoutMessages(l progress.Ledger) progress.Ledger {
+	l.Steps = slices.Clone(l.Steps)
+	seen := map[progress.State]int{}
+	for i := range l.Steps {
+		if seen[l.Steps[i].State]++; seen[l.Steps[i].State] > keptMessages {
+			l.Steps[i].Message = ""
+		}
+	}
+	return l
 }
 
 // whenHealthy returns l as it will be once the steps that retry or wait have succeeded.
@@ -120,13 +135,4 @@ func (s *Session[T]) OnlyBriefWaits(ours progress.Ledger) bool {
 		_, stored := s.records.base.Step(rec.Name)
 		return !stored && rec.State == progress.Waiting && s.server.Clock.Since(rec.WaitingSince.Time()) < briefWait
 	}))
-}
-
-var seed = maphash.MakeSeed()
-
-func fingerprint(l progress.Ledger) (sum uint64) {
-	for i := range l.Steps {
-		sum += maphash.Comparable(seed, l.Steps[i])
-	}
-	return sum
 }

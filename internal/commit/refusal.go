@@ -1,6 +1,7 @@
 package commit
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"regexp"
@@ -10,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/headway/headway/internal/status"
 	"github.com/headway/headway/internal/text"
 	"github.com/headway/headway/internal/verdict"
 	"github.com/headway/headway/retry"
@@ -19,9 +21,10 @@ import (
 // server's own message, which quotes values and can quote the whole object.
 type Refusal struct {
 	text string
-	// fields are the offending fields of the status, if the server named any, and
-	// required those of them that it missed.
-	fields, required []string
+	// paths are the offending parts of the status, without "status.", if the server named any.
+	paths []string
+	// missing is set if it names a part that is required and was not sent.
+	missing bool
 	// unknown is set if the CRD lacks the fields, which no change of the spec mends.
 	unknown bool
 }
@@ -31,13 +34,37 @@ func (r *Refusal) Error() string { return r.text }
 // OfValue reports whether a value was refused, so that another spec may mend it.
 func (r *Refusal) OfValue() bool { return r != nil && !r.unknown }
 
+// Spared returns the part of a refused change that the refusal says nothing against.
+func (r *Refusal) Spared(refused status.Change) status.Change {
+	if !refused.Touches(r.paths) {
+		return status.Change{}
+	}
+	return refused.Without(r.paths)
+}
+
+// Blames returns a function that reports whether a step may have set what was refused.
+func (r *Refusal) Blames(refused status.Change, outputs map[string]status.Change) func(step string) bool {
+	named := refused.Touches(r.paths)
+	return func(step string) bool {
+		output, known := outputs[step]
+		return !known || output.Touches(r.paths) || !named && !output.Empty()
+	}
+}
+
+// names reports whether the refusal names the field of the status, or a part of it.
+func (r *Refusal) names(field string) bool {
+	return slices.ContainsFunc(r.paths, func(path string) bool {
+		return path == field || strings.HasPrefix(path, field+".") || strings.HasPrefix(path, field+"[")
+	})
+}
+
 func (r *Refusal) verdict(rules *verdict.Rules) *verdict.Verdict {
 	reason := "StatusRefused"
 	if r.unknown {
 		reason = "StatusPruned"
 	}
 	v := rules.OfFailure(r, retry.Mark{Class: retry.ClassTerminal, Reason: reason})
-	v.Fingerprint = verdict.Fingerprint(reason + strings.Join(slices.Sorted(slices.Values(r.fields)), " "))
+	v.Fingerprint = verdict.Fingerprint(reason + strings.Join(slices.Sorted(slices.Values(r.paths)), " "))
 	return &v
 }
 
@@ -50,8 +77,9 @@ func refused(err error) Failure {
 }
 
 var (
-	unknownField = regexp.MustCompile(`unknown field "(status[^"]*)"`)
-	statusField  = regexp.MustCompile(`^status\.([^.\[]+)`)
+	unknownField = regexp.MustCompile(`unknown field "status\.([^"]*)"`)
+	// admission finds the words of a webhook or a policy that denies a request.
+	admission = regexp.MustCompile(`(?s)^admission webhook .* denied the request.*|ValidatingAdmissionPolicy '.* denied request.*`)
 )
 
 // refusalOf returns nil for an error that says nothing against the content.
@@ -60,21 +88,21 @@ func refusalOf(err error) *Refusal {
 	if !errors.As(err, &apiErr) {
 		return nil
 	}
-	status := apiErr.Status()
-	strict := strings.LastIndex(status.Message, "strict decoding error: ")
+	answer := apiErr.Status()
+	strict := strings.LastIndex(answer.Message, "strict decoding error: ")
 	switch {
-	case apierrors.IsRequestEntityTooLargeError(err), tooLarge(status.Message) && status.Code == http.StatusInternalServerError:
+	case apierrors.IsRequestEntityTooLargeError(err), tooLarge(answer.Message) && answer.Code == http.StatusInternalServerError:
 		return &Refusal{text: "the API server refused the status as too large: keep less in it"}
-	case status.Code >= http.StatusInternalServerError, status.Code == http.StatusTooManyRequests:
+	case answer.Code >= http.StatusInternalServerError, answer.Code == http.StatusTooManyRequests:
 		return nil // Also from a webhook, whose own failures are worded as denials.
-	case strings.HasPrefix(status.Message, "admission webhook ") && strings.Contains(status.Message, "denied the request"):
-		return &Refusal{text: "the status was refused: " + status.Message}
+	case strict < 0 && admission.MatchString(answer.Message):
+		return &Refusal{text: "the status was refused: " + admission.FindString(answer.Message)}
 	case !apierrors.IsInvalid(err) && !apierrors.IsBadRequest(err):
 		return nil
 	case strict >= 0:
-		return unknownFields(status.Message[strict:])
+		return unknownFields(answer.Message[strict:])
 	}
-	return invalidFields(status.Details)
+	return invalidFields(cmp.Or(answer.Details, &metav1.StatusDetails{}).Causes)
 }
 
 // tooLarge knows the words of etcd and of the gRPC client in front of it.
@@ -84,61 +112,41 @@ func tooLarge(message string) bool {
 
 func unknownFields(message string) *Refusal {
 	r := &Refusal{unknown: true}
-	var paths []string
+	var named []string
 	for _, match := range unknownField.FindAllStringSubmatch(message, -1) {
-		paths = append(paths, match[1])
-		r.fields = appendField(r.fields, match[1])
+		named, r.paths = append(named, "status."+match[1]), append(r.paths, match[1])
 	}
-	r.text = "the CRD's schema would prune " + listPaths(paths) + ": regenerate the CRD from the Go type and apply it"
+	r.text = "the CRD's schema would prune " + listParts(named) + ": regenerate the CRD from the Go type and apply it"
 	return r
 }
 
-func invalidFields(details *metav1.StatusDetails) *Refusal {
+// ruleMessage finds the message of a CEL rule, which follows the type or the value of an object.
+var ruleMessage = regexp.MustCompile(`^Invalid value: (?:"object": )?([^"{\[0-9].*)|^Forbidden: (.*)`)
+
+func invalidFields(causes []metav1.StatusCause) *Refusal {
 	r := &Refusal{}
-	var paths []string
-	if details == nil {
-		details = &metav1.StatusDetails{}
-	}
-	for _, cause := range details.Causes {
-		if !strings.HasPrefix(cause.Field, "status") {
-			continue
+	var named []string
+	for _, cause := range causes {
+		// Kubernetes 1.28 to 1.30 leave out "status.".
+		path := strings.TrimPrefix(cause.Field, "status.")
+		switch root, _, _ := strings.Cut(cause.Field, "."); {
+		case path == "status", root == "", root == "<nil>", root == "spec", root == "metadata":
+			if rule := ruleMessage.FindStringSubmatch(cause.Message); rule != nil && !strings.Contains(cause.Message, "rules were not checked") {
+				named = append(named, "the status by a rule ("+rule[1]+rule[2]+")")
+			}
+		default:
+			named, r.paths = append(named, "status."+path+" ("+string(cause.Type)+")"), append(r.paths, path)
+			r.missing = r.missing || cause.Type == metav1.CauseTypeFieldValueRequired
 		}
-		paths = append(paths, cause.Field+" ("+string(cause.Type)+")")
-		r.fields = appendField(r.fields, cause.Field)
-		if cause.Type == metav1.CauseTypeFieldValueRequired {
-			r.required = appendField(r.required, cause.Field)
-		}
 	}
-	r.text = "the API server refused " + listPaths(paths) + ": fix the value or where it comes from, or the CRD's schema"
+	r.text = "the API server refused " + listParts(named) + ": fix the value or where it comes from, or the CRD's schema"
 	return r
 }
 
-func listPaths(paths []string) string {
-	if len(paths) == 0 {
+func listParts(parts []string) string {
+	if len(parts) == 0 {
 		return "a part of the status"
 	}
-	slices.Sort(paths) // The server's order varies.
-	return text.List(len(paths), func(i int) string { return text.Line(paths[i], 256) })
-}
-
-func appendField(fields []string, path string) []string {
-	if match := statusField.FindStringSubmatch(path); match != nil && !slices.Contains(fields, match[1]) {
-		return append(fields, match[1])
-	}
-	return fields
-}
-
-// learnRequired reports whether a refusal missed fields that were not sent, and
-// has them sent from now on. A patch leaves out a field that is still zero, which
-// a CRD may require.
-func (s *Server[T]) learnRequired(f Failure, sent []string) bool {
-	var refused *Refusal
-	if !errors.As(f.Err, &refused) {
-		return false
-	}
-	missed := slices.DeleteFunc(slices.Clone(refused.required), func(name string) bool { return slices.Contains(sent, name) })
-	if len(missed) > 0 {
-		s.required.Store(slices.Concat(sent, missed)) // What a concurrent pass learned and this loses is learned again.
-	}
-	return len(missed) > 0
+	slices.Sort(parts) // The server's order varies.
+	return text.List(len(parts), func(i int) string { return text.Line(parts[i], 256) })
 }

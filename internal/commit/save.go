@@ -1,8 +1,8 @@
 package commit
 
 import (
+	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/headway/headway/internal/status"
@@ -14,8 +14,6 @@ const (
 	maxConflicts = 8
 	// saveGrace is how long a save outlives the context of its pass.
 	saveGrace = 5 * time.Second
-	// textPause is the least time between a write and one that changes only text.
-	textPause = 5 * time.Second
 )
 
 // Change is something to write, in a form that can be made on any copy of the object.
@@ -24,15 +22,32 @@ type Change[T progress.Object] struct {
 	Status    status.Change
 	StatusErr error
 	// Fetched is the version that a client call has brought into the author's copy, if any.
-	Fetched  string
-	Verdict  *verdict.Verdict
-	Records  *progress.Ledger
-	Metadata func(draft T)
-	// Notified is the fingerprint of the last verdict that observers were told of.
-	Notified uint64
+	Fetched string
+	// Outputs is what each step set in the status, as far as that is known.
+	Outputs map[string]status.Change
+	// Tags are the labels and annotations that steps set.
+	Tags    Tags
+	Verdict *verdict.Verdict
+	// Concluded is called with a draft that shows a new outcome.
+	Concluded func(draft T, outcome error)
+	Records   *progress.Ledger
+	Metadata  func(draft T)
+	// Minor says what is not worth a write yet.
+	Minor Minor
 	// Unstarted is set if nothing has run. A conflict then ends the save, since the newer
 	// object may need no such write.
 	Unstarted bool
+}
+
+// Minor names changes that are not worth a write by themselves. Each would otherwise be
+// written, which brings a pass, which brings another such change, without end.
+type Minor struct {
+	// Text is set for the messages of a verdict that has the Fingerprint, such as an error
+	// with a request ID in it.
+	Text        bool
+	Fingerprint uint64
+	// Times is set for times that replace other times.
+	Times bool
 }
 
 // Result is what came of a save.
@@ -45,8 +60,12 @@ type Result struct {
 	Refusal     *Refusal
 	// From and To are resource versions with nothing but this save's writes between them.
 	From, To string
-	// Annotations holds the changes that were written, with nil for a removal.
-	Annotations map[string]*string
+	// Tags holds what was written of labels and annotations, the store's included.
+	Tags Tags
+	// Postponed is set if the change was minor, and nothing was written.
+	Postponed bool
+	// Ineffective is set if the server took new records, and yet the object is unchanged and lacks them.
+	Ineffective bool
 }
 
 // Save makes a change on the server. If the server refuses the status, it saves as much
@@ -83,20 +102,28 @@ func (s *Session[T]) Discard(ctx context.Context) Failure {
 }
 
 // saveAround leaves out more and more of a refused change until the server takes it.
-// New successes are always left out, since their outputs may be among what was refused.
+// A success is never saved without its outputs.
 func (s *Session[T]) saveAround(ctx context.Context, c Change[T], refusal *Refusal) (result Result) {
 	if v := c.Verdict; v != nil && v.Scope < verdict.Checkpoint && s.object.GetDeletionTimestamp() == nil {
 		c.Verdict = refusal.verdict(s.server.Rules)
 	}
-	if slices.Contains(refusal.fields, "progress") {
+	if refusal.names("progress") {
 		c.Records = nil
-	} else if c.Records != nil {
-		ledger := withoutNewSuccesses(*c.Records, s.records.base)
-		c.Records = &ledger
+	}
+	all, records := c.Status, c.Records
+	keep := func(change status.Change, withheld func(step string) bool) {
+		if c.Status = change; records != nil {
+			ledger := withoutNewSuccesses(*records, s.records.base, withheld)
+			c.Records = &ledger
+		}
+	}
+	blamed, every := refusal.Blames(all, c.Outputs), func(string) bool { return true }
+	if !all.Touches(refusal.paths) && refusal.paths != nil { // It may be the verdict or the records.
+		blamed = every
 	}
 	for _, leaveOut := range []func(){
-		func() { c.Status = c.Status.Without(refusal.fields) },
-		func() { c.Status = status.Change{} },
+		func() { keep(refusal.Spared(all), blamed) },
+		func() { keep(status.Change{}, every) },
 		func() { c.Records = nil },
 	} {
 		leaveOut()
@@ -117,24 +144,32 @@ func (s *Session[T]) commit(ctx context.Context, c Change[T], strict bool) (resu
 	result.Verdict = c.Verdict
 	version := s.object.GetResourceVersion()
 	reread := s.view == outdated || c.Fetched != "" && c.Fetched != version && !status.Older(c.Fetched, version)
+	try := attempt{strict: strict, schema: *cmp.Or(s.server.schema.Load(), &schema{})}
 	for range maxConflicts {
-		required, _ := s.server.required.Load().([]string)
-		var sent bool
+		var sent sent
 		if result.Failure = s.refresh(ctx, reread); result.Failure.OK() {
-			result, sent = s.write(ctx, c, result, strict, required)
+			result, sent = s.write(ctx, c, result, try)
 		}
 		f := result.Failure
-		if f.Kind >= Conflict || f.OK() && sent {
+		if f.Kind >= Conflict || f.OK() && sent.anything {
 			s.server.Tried(ctx, s.object, f.Kind)
 		}
-		if f.OK() && c.Records != nil && s.records.loaded {
-			s.records.base, s.records.attempted = *c.Records, nil
+		var learned bool
+		if refusal, ok := f.Err.(*Refusal); ok { //nolint:errorlint // It is never wrapped.
+			try.schema, learned = try.schema.after(refusal, sent.zeros, s.object)
 		}
 		if reread = f.Kind == Conflict; reread && c.Unstarted {
 			break
-		} else if !reread && !s.server.learnRequired(f, required) {
-			return result
+		} else if reread || learned {
+			continue
 		}
+		if f.OK() && !result.Postponed {
+			s.server.schema.Store(&schema{noZeros: try.schema.noZeros, conditionLacks: try.schema.conditionLacks})
+			if c.Records != nil && s.records.loaded {
+				s.records.base, s.records.attempted = *c.Records, nil
+			}
+		}
+		return result
 	}
 	result.Failure = Changed
 	return result

@@ -19,9 +19,9 @@ import (
 // status the server ignores the UID.
 type mergePatch struct {
 	Metadata struct {
-		ResourceVersion string             `json:"resourceVersion"`
-		Annotations     map[string]*string `json:"annotations,omitempty"`
-		Finalizers      *[]string          `json:"finalizers,omitempty"`
+		ResourceVersion string `json:"resourceVersion"`
+		Tags
+		Finalizers *[]string `json:"finalizers,omitempty"`
 	} `json:"metadata"`
 	Status map[string]any `json:"status,omitempty"`
 }
@@ -30,13 +30,8 @@ var errNoSubresource = retry.Terminal(errors.New(
 	"the status cannot be written, because the CRD has no status subresource: add the marker +kubebuilder:subresource:status and apply the CRD again"),
 	retry.Reason("NoStatusSubresource"))
 
-// patchStatus writes the draft's status. If it is strict, a field that the CRD lacks is
-// refused, rather than dropped from a write that says Ready.
-func (s *Session[T]) patchStatus(ctx context.Context, draft T, opts status.PatchOptions, strict bool) (sent bool, _ Failure) {
-	patch, err := status.PatchBetween(s.object, draft, opts)
-	if len(patch.Merge) == 0 {
-		return false, refused(err)
-	}
+func (s *Session[T]) patchStatus(ctx context.Context, draft T, patch status.Patch, strict bool) Failure {
+	var err error
 	next, validation := shape.WithStatusOf(s.object, draft), metav1.FieldValidationIgnore
 	if strict {
 		validation = metav1.FieldValidationStrict
@@ -49,18 +44,18 @@ func (s *Session[T]) patchStatus(ctx context.Context, draft T, opts status.Patch
 		err = s.sendMerge(ctx, next, mergePatch{Status: patch.Merge}, validation, "status")
 	}
 	if refusal := refusalOf(err); refusal != nil {
-		return true, Failure{Refused, refusal}
+		return Failure{Refused, refusal}
 	}
 	if apierrors.IsNotFound(err) { // The server says the same of a missing object and of a missing subresource.
 		if f := s.read(ctx); !f.OK() {
-			return true, muted(f)
+			return muted(f)
 		}
-		return true, Failure{StatusFailed, errNoSubresource}
+		return Failure{StatusFailed, errNoSubresource}
 	}
 	if err != nil {
 		err = s.server.explain("writing the status", "patch", "/status", err)
 	}
-	return true, failure(StatusFailed, err)
+	return failure(StatusFailed, err)
 }
 
 // misfit reports whether a JSON patch did not fit the object, mostly because that
@@ -70,42 +65,30 @@ func misfit(err error) bool {
 	return errors.As(err, &answer) && apierrors.IsInvalid(err) && (answer.ErrStatus.Details == nil || len(answer.ErrStatus.Details.Causes) == 0)
 }
 
-// patchMetadata writes what the draft has changed in the annotations and finalizers, and
-// returns the changes to the annotations.
-func (s *Session[T]) patchMetadata(ctx context.Context, draft T) (_ map[string]*string, sent bool, _ Failure) {
+// patchMetadata writes what the draft has changed in the labels, annotations and finalizers,
+// and adds that to the result.
+func (s *Session[T]) patchMetadata(ctx context.Context, draft T, result Result) (_ Result, sent bool) {
 	var patch mergePatch
-	annotations, finalizers := draft.GetAnnotations(), draft.GetFinalizers()
-	patch.Metadata.Annotations = changesBetween(s.object.GetAnnotations(), annotations)
+	tags := TagsBetween(s.object, draft)
+	result.To, patch.Metadata.Tags = s.object.GetResourceVersion(), tags
+	finalizers := draft.GetFinalizers()
 	if !slices.Equal(finalizers, s.object.GetFinalizers()) {
 		patch.Metadata.Finalizers = &finalizers
-	} else if len(patch.Metadata.Annotations) == 0 {
-		return nil, false, Failure{}
+	} else if tags.Empty() {
+		return result, false
 	}
 	next := shape.WithStatusOf(s.object, s.object)
-	next.SetAnnotations(annotations)
+	tags.Apply(next)
 	next.SetFinalizers(finalizers)
-	if err := s.sendMerge(ctx, next, patch, ""); apierrors.IsNotFound(err) {
-		s.view = deleted
-		return nil, true, gone
-	} else if err != nil {
-		return nil, true, failure(WriteFailed, s.server.explain("writing the metadata", "patch", "", err))
+	switch err := s.sendMerge(ctx, next, patch, ""); {
+	case apierrors.IsNotFound(err):
+		s.view, result.Failure = deleted, gone
+	case err != nil:
+		result.Failure = failure(WriteFailed, s.server.explain("writing the metadata", "patch", "", err))
+	default:
+		result.To, result.Tags = s.object.GetResourceVersion(), result.Tags.With(tags)
 	}
-	return patch.Metadata.Annotations, true, Failure{}
-}
-
-func changesBetween(before, after map[string]string) map[string]*string {
-	changes := map[string]*string{}
-	for key := range before {
-		if _, kept := after[key]; !kept {
-			changes[key] = nil
-		}
-	}
-	for key, value := range after {
-		if old, had := before[key]; !had || old != value {
-			changes[key] = &value
-		}
-	}
-	return changes
+	return result, true
 }
 
 func (s *Session[T]) sendMerge(ctx context.Context, next T, patch mergePatch, validation string, subresources ...string) error {
@@ -128,7 +111,9 @@ func (s *Session[T]) send(ctx context.Context, next T, patchType types.PatchType
 		s.server.movesGeneration.Store(true)
 	}
 	next.SetResourceVersion(saved.GetResourceVersion())
-	s.object, s.view, s.known.version = next, verified, saved.GetResourceVersion()
+	next.SetGeneration(max(saved.GetGeneration(), next.GetGeneration()))
+	s.object, s.view = next, verified
+	s.known.version, s.known.written = saved.GetResourceVersion(), saved.GetResourceVersion()
 	s.noteWrite()
 	return nil
 }

@@ -6,14 +6,12 @@ import (
 	"context"
 	"fmt"
 	"sync/atomic"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
-	"github.com/headway/headway/internal/status"
 	"github.com/headway/headway/internal/verdict"
 	"github.com/headway/headway/progress"
 	"github.com/headway/headway/retry"
@@ -36,23 +34,9 @@ type Server[T progress.Object] struct {
 	// Tried is told how each try at writing ended.
 	Tried func(ctx context.Context, obj progress.Object, ended Kind)
 
-	// required lists the fields of status that the server wants even when they are zero.
-	required atomic.Value
+	schema atomic.Pointer[schema]
 	// movesGeneration is set once a write has moved a generation, as on a Deployment.
 	movesGeneration atomic.Bool
-}
-
-// Known is what earlier passes learned from the server about one object.
-type Known struct {
-	version string    // The last resource version that was written or read live.
-	records uint64    // A fingerprint of the records at that version.
-	wroteAt time.Time // When the last write was.
-	echoDue bool      // No pass has begun since then.
-}
-
-// Lag reports whether the process has seen a later version than obj, and when it last wrote.
-func (k *Known) Lag(obj metav1.Object) (behind bool, wroteAt time.Time) {
-	return status.Older(obj.GetResourceVersion(), k.version), k.wroteAt
 }
 
 // Read reads an object from the API server. A successor of the same name counts as gone:

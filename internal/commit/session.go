@@ -12,7 +12,6 @@ type Session[T progress.Object] struct {
 	server     *Server[T]
 	known      *Known
 	generation int64 // The one that the pass judges.
-	echo       bool  // It is the first pass after a write, however long that took to bring it.
 
 	object  T               // A snapshot, which is replaced and never edited.
 	live    progress.Object // The last live read, whole.
@@ -34,20 +33,13 @@ const (
 
 // Open begins a session with a snapshot of the object, from the cache or else live.
 func (s *Server[T]) Open(snapshot T, known *Known, live bool) Session[T] {
-	session := Session[T]{server: s, known: known, generation: snapshot.GetGeneration(), echo: known.echoDue, object: snapshot}
-	if known.echoDue = false; live {
+	session := Session[T]{server: s, known: known, generation: snapshot.GetGeneration(), object: snapshot}
+	if live {
 		session.view = verified
 	} else if known.version == snapshot.GetResourceVersion() {
 		session.view = remembered
 	}
 	return session
-}
-
-// Close leaves what the session learned for the next.
-func (s *Session[T]) Close() {
-	if s.records.loaded && (s.view >= verified || s.view == remembered && s.wrote) {
-		s.known.records = fingerprint(s.records.stored)
-	}
 }
 
 // Object returns the metadata and status on the server. The caller must not edit them.
@@ -61,31 +53,6 @@ func (s *Session[T]) Live() (live T, read bool) {
 
 // Wrote reports whether the session has written anything.
 func (s *Session[T]) Wrote() bool { return s.wrote }
-
-// Load reads the records, and returns them with what an earlier pass left unsaved.
-// After a failure it returns those alone, and no save writes any.
-func (s *Session[T]) Load(ctx context.Context, unsaved Records) (progress.Ledger, Failure) {
-	subject, stored, f := s.readRecords(ctx, s.object)
-	s.records = records{subject: subject, stored: stored, base: stored, loaded: f.OK()}
-	switch {
-	case !f.OK():
-	// For a while after a CRD is updated, a watch still prunes by the old schema.
-	case s.view < verified && unsaved.attempted != nil, s.view == remembered && fingerprint(stored) != s.known.records:
-		if f = s.read(ctx); f.OK() {
-			f = staleRecords
-		}
-	case subject.Resave:
-		f = s.Confirm(ctx) // One store must not be filled from a stale copy of another.
-	}
-	return unsaved.over(stored), f
-}
-
-func (s *Session[T]) readRecords(ctx context.Context, obj T) (progress.Subject, progress.Ledger, Failure) {
-	subject := s.server.Subject
-	subject.Object = obj
-	stored, err := progress.Read(ctx, s.server.Store, &subject)
-	return subject, stored, failure(LoadFailed, err)
-}
 
 // Confirm makes sure that the pass did not start from a stale copy. It reads the object
 // live, unless this process wrote or read this very version.
@@ -132,3 +99,6 @@ func (s *Session[T]) catchUp(ctx context.Context) Failure {
 	s.object, s.view = object, verified
 	return Failure{}
 }
+
+// Refresh reads the object live, to learn of a write that the author's function made on a copy.
+func (s *Session[T]) Refresh(ctx context.Context) Failure { return s.refresh(ctx, true) }

@@ -4,64 +4,100 @@ import (
 	"context"
 	"slices"
 
+	"github.com/headway/headway/internal/shape"
 	"github.com/headway/headway/internal/status"
 	"github.com/headway/headway/internal/verdict"
 	"github.com/headway/headway/progress"
 )
 
-// write is one try at a change: the status, then the metadata, then the store. So no
-// step is recorded as done while its outputs are lost. It adds to what earlier tries came
-// to, and reports whether there was anything to send.
-func (s *Session[T]) write(ctx context.Context, c Change[T], result Result, strict bool, required []string) (_ Result, sent bool) {
+// attempt is how a change is sent.
+type attempt struct {
+	// strict makes the server refuse a field that the CRD lacks, rather than drop it from a
+	// write that says Ready.
+	strict bool
+	schema schema
+}
+
+// sent is what an attempt sent.
+type sent struct {
+	anything bool
+	zeros    []string
+}
+
+// write is one try at a change: the steps' tags, the status, the metadata, and then the
+// store. So no step is recorded as done while its outputs are lost. It adds to what earlier tries came to.
+func (s *Session[T]) write(ctx context.Context, c Change[T], result Result, try attempt) (_ Result, out sent) {
 	if _, judged := s.server.Rules.Stored(s.object); c.Metadata == nil && s.generation < judged && judged <= s.object.GetGeneration() {
-		result.StatusSaved = true // Another process has judged a later generation, so this outcome is void.
-		return result, false
+		result.Failure = staleRecords // Another process has judged a later generation.
+		return result, out
 	}
-	draft, v, err := s.draft(c, result.Verdict)
+	result.From = s.object.GetResourceVersion()
+	tagged := shape.WithStatusOf(s.object, s.object)
+	c.Tags.Apply(tagged)
+	if result, out.anything = s.patchMetadata(ctx, tagged, result); !result.Failure.OK() {
+		return result, out
+	}
+
+	draft, v, err := s.draft(c, result.Verdict, try.schema)
 	if result.Verdict = v; err != nil {
 		result.Failure = refused(err)
-		return result, false
+		return result, out
 	}
 	ledger, withRecords := s.records.stored, c.Records != nil && s.records.loaded
 	if withRecords {
-		ledger = s.records.merged(*c.Records)
+		ledger = s.merged(*c.Records)
 	}
-	if v != nil && v.Scope < verdict.Checkpoint && v.Fingerprint == c.Notified && s.onlyText(draft, ledger) {
-		result.StatusSaved = true
-		return result, false
+	if result.Postponed = s.minor(c.Minor, v, draft, ledger); result.Postponed {
+		return result, out
 	}
 
-	opts := status.PatchOptions{Whole: required, Own: s.server.Rules.Own()}
-	s.records.subject.Object = draft
-	if withRecords = withRecords && (s.Resave() || !ledger.Equal(s.records.stored)); withRecords {
-		var edits progress.Edits
-		if edits, result.Failure = s.stage(ledger); !result.Failure.OK() {
-			return result, false
+	var edits progress.Edits
+	if s.records.subject.Object = draft; withRecords && s.differs(ledger) {
+		if ledger, edits, result.Failure = s.stage(ledger); !result.Failure.OK() {
+			return result, out
 		}
-		if s.records.attempted = c.Records; edits.Status {
-			opts.Controller = s.server.Subject.Controller
-		}
+		s.records.attempted = c.Records
 	}
 	if c.Metadata != nil {
 		c.Metadata(draft)
 	}
+	result, out = s.patchObject(ctx, draft, edits, try, result, out)
+	if result.Failure.OK() && withRecords && s.differs(ledger) {
+		onObject := edits != progress.Edits{}
+		result.Failure, out.anything = s.saveRecords(ctx, ledger, onObject), true
+		if onObject && result.From == result.To && s.read(ctx).OK() { // No event will bring a pass that looks.
+			result.Ineffective = !s.server.holds(s.live.(T), ledger)
+		}
+	}
+	return result, out
+}
 
-	result.From = s.object.GetResourceVersion()
-	if sent, result.Failure = s.patchStatus(ctx, draft, opts, strict); result.Failure.OK() {
-		var patched bool
-		result.StatusSaved = true
-		result.Annotations, patched, result.Failure = s.patchMetadata(ctx, draft)
-		sent = sent || patched
+func (s *Session[T]) differs(ledger progress.Ledger) bool {
+	return s.Resave() || !ledger.Equal(s.records.stored)
+}
+
+func (s *Session[T]) patchObject(ctx context.Context, draft T, edits progress.Edits, try attempt, result Result, out sent) (Result, sent) {
+	opts := status.PatchOptions{NoZeros: try.schema.noZeros, Own: s.server.Rules.Own()}
+	if edits.Status {
+		opts.Controller = s.server.Subject.Controller
 	}
-	if result.To = s.object.GetResourceVersion(); result.Failure.OK() && withRecords {
-		result.Failure, sent = s.saveRecords(ctx, ledger), true
+	patch, err := status.PatchBetween(s.object, draft, opts)
+	if result.Failure = refused(err); len(patch.Merge) > 0 {
+		out, result.Failure = sent{true, patch.Zeros}, s.patchStatus(ctx, draft, patch, try.strict)
 	}
-	return result, sent
+	if !result.Failure.OK() {
+		return result, out
+	}
+	result.StatusSaved = true
+	result, patched := s.patchMetadata(ctx, draft, result)
+	out.anything = out.anything || patched
+	return result, out
 }
 
 // draft returns the server's metadata and status, with the change made in the status.
-func (s *Session[T]) draft(c Change[T], v *verdict.Verdict) (T, *verdict.Verdict, error) {
+func (s *Session[T]) draft(c Change[T], v *verdict.Verdict, schema schema) (T, *verdict.Verdict, error) {
 	rules, draft := s.server.Rules, status.Snapshot(s.object)
+	defer status.DropConditionFields(draft, schema.conditionLacks)
 	draft.SetGeneration(s.generation)
 	// What the author fetched may hold others' changes, which are not the pass's to repeat.
 	if err := c.Status.Apply(draft, c.Fetched != "" && c.Fetched != s.object.GetResourceVersion()); err != nil {
@@ -71,45 +107,55 @@ func (s *Session[T]) draft(c Change[T], v *verdict.Verdict) (T, *verdict.Verdict
 		return draft, nil, nil
 	}
 	rechecked := rules.Recheck(draft, *v)
-	_, err := rules.Write(draft, rechecked, s.server.Clock.Now())
+	written, err := rules.Write(draft, rechecked, s.server.Clock.Now())
+	if written.Concluded && c.Concluded != nil {
+		c.Concluded(draft, written.Outcome)
+	}
 	return draft, &rechecked, err
 }
 
-// onlyText reports whether a write comes too soon for what little it would say. An
-// error with a request ID in it would otherwise be written, which brings a pass,
-// which brings another error, without end.
-func (s *Session[T]) onlyText(draft T, ledger progress.Ledger) bool {
+// minor reports whether the draft and the ledger change something, but only what is not worth a write.
+func (s *Session[T]) minor(minor Minor, v *verdict.Verdict, draft T, ledger progress.Ledger) bool {
 	stored := s.records.stored
-	if s.Resave() || !s.echo && s.server.Clock.Since(s.known.wroteAt) >= textPause ||
+	if v == nil || v.Scope >= verdict.Checkpoint || v.Fingerprint != minor.Fingerprint || !minor.Text || s.Resave() ||
 		ledger.UID != stored.UID || !slices.EqualFunc(ledger.Steps, stored.Steps, sameButText) {
 		return false
 	}
 	change, err := status.Between(s.object, draft, status.Ignore{})
-	return err == nil && change.OnlyMessages()
+	if err != nil || change.Empty() && ledger.Equal(stored) {
+		return false
+	}
+	change = change.WithoutMessages()
+	return change.Empty() || minor.Times && change.OnlyTimes()
 }
 
-func (s *Session[T]) stage(ledger progress.Ledger) (progress.Edits, Failure) {
+// stage hands the records to the store, and returns them as it took them. Failures take more
+// room than successes, so it drops messages before it gives up, and an outage does not stall.
+func (s *Session[T]) stage(ledger progress.Ledger) (progress.Ledger, progress.Edits, Failure) {
 	edits, err := s.server.Store.Stage(&s.records.subject, ledger)
+	if err != nil {
+		ledger = withoutMessages(ledger)
+		edits, err = s.server.Store.Stage(&s.records.subject, ledger)
+	}
 	f := failure(Unfit, err)
-	if err != nil { // Failures take more room than successes, and an outage must not stall.
+	if err != nil {
 		probe := s.records.subject
 		probe.Object = status.Snapshot(s.object)
 		if _, err := s.server.Store.Stage(&probe, whenHealthy(ledger)); err == nil {
 			f.Kind = UnfitForNow
 		}
 	}
-	return edits, f
+	return ledger, edits, f
 }
 
-func (s *Session[T]) saveRecords(ctx context.Context, ledger progress.Ledger) Failure {
+func (s *Session[T]) saveRecords(ctx context.Context, ledger progress.Ledger, onObject bool) Failure {
 	err := s.server.Store.Save(ctx, &s.records.subject, ledger)
 	if err == nil {
-		s.records.stored = ledger
+		s.records.stored, s.known.unseen = ledger, (onObject || s.known.unseen) && len(ledger.Steps) > 0 && !s.Resave()
+		s.known.learn(ledger, s.server.Clock.Now)
 		s.noteWrite()
 	}
 	return failure(WriteFailed, err)
 }
 
-func (s *Session[T]) noteWrite() {
-	s.wrote, s.known.echoDue, s.known.wroteAt = true, true, s.server.Clock.Now()
-}
+func (s *Session[T]) noteWrite() { s.wrote, s.known.wroteAt = true, s.server.Clock.Now() }

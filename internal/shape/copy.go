@@ -63,3 +63,14 @@ func (f *field) copy(to, from reflect.Value) {
 		f.in(to, true).Set(v)
 	}
 }
+
+// Shallow returns a copy of obj that shares all its fields.
+func Shallow[T Object](obj T) T {
+	copied := NewLike(obj)
+	if u, ok := Object(obj).(*unstructured.Unstructured); ok {
+		maps.Copy(content(copied), u.Object)
+	} else {
+		reflect.ValueOf(copied).Elem().Set(reflect.ValueOf(obj).Elem())
+	}
+	return copied
+}

@@ -58,7 +58,7 @@ func TestChangesAreMadeBesideAnotherWritersOwn(t *testing.T) {
 		"unchanged field":       {`{"a":1,"b":1}`, `{"a":2,"b":1}`, `{"a":1,"b":9}`, `{"a":2,"b":9}`},
 		"key of a map":          {`{"m":{"x":1,"y":1}}`, `{"m":{"x":2}}`, `{"m":{"x":1,"y":1,"z":1}}`, `{"m":{"x":2,"z":1}}`},
 		"map that they removed": {`{"m":{"x":1,"y":1}}`, `{"m":{"x":2}}`, `{}`, `{"m":{"x":2}}`},
-		"list is whole":         {`{"l":[1]}`, `{"l":[1,2]}`, `{"l":[3]}`, `{"l":[1,2]}`},
+		"map that we emptied":   {`{"m":{"x":1}}`, `{}`, `{"m":{"x":1,"y":1}}`, `{"m":{"y":1}}`},
 		"condition in place":    {listOf(a1), listOf(a2), listOf(c1 + "," + a3 + "," + b1), listOf(c1 + "," + a2 + "," + b1)},
 		"condition added":       {`{}`, listOf(a1), listOf(c1), listOf(c1 + "," + a1)},
 		"condition removed":     {listOf(a1), `{}`, listOf(a1 + "," + c1), listOf(c1)},
@@ -97,22 +97,45 @@ func TestIgnoreAndWithoutLeaveChangesOut(t *testing.T) {
 
 func TestOnlyMessages(t *testing.T) {
 	for after, want := range map[string]bool{
-		listOf(`{"type":"A","status":"1","message":"new"}`):                          true,
-		listOf(`{"type":"A","status":"1","message":"new","lastTransitionTime":"t"}`): true,
-		listOf(`{"type":"A","status":"1","message":"new","reason":"R"}`):             false,
+		listOf(`{"type":"A","status":"1","message":"new","lastTransitionTime":"2030-01-01T00:00:00Z"}`): true,
+		listOf(`{"type":"A","status":"1","message":"new","lastTransitionTime":"2031-01-01T00:00:00Z"}`): true,
+		listOf(`{"type":"A","status":"1","message":"new","reason":"R"}`):                                false,
 		listOf(a1 + "," + b1):                  false,
 		listOf(""):                             false,
 		`{"id":"x","conditions":[` + a1 + `]}`: false,
 	} {
-		assert.Equal(t, want, between(t, listOf(a1), after).OnlyMessages(), after)
+		assert.Equal(t, want, between(t, listOf(`{"type":"A","status":"1","lastTransitionTime":"2030-01-01T00:00:00Z"}`), after).WithoutMessages().Empty(), after)
 	}
 }
 
-func TestPatchSendsWholeFieldsInFull(t *testing.T) {
-	patch := patchBetween(t,
-		`{"m":{"same":1,"gone":1},"whole":{"same":1,"gone":1},"n":1,"other":1,"gone":1}`,
-		`{"m":{"same":1},"whole":{"same":1},"n":1,"other":1}`, status.PatchOptions{Whole: []string{"whole", "n", "gone", "unknown"}})
-	assert.JSONEq(t, `{"m":{"gone":null},"whole":{"same":1,"gone":null},"n":1,"gone":null}`, marshal(t, patch.Merge))
+func TestOnlyOurItemsOfAListAreApplied(t *testing.T) {
+	for name, tc := range map[string]struct{ before, after, theirs, want string }{
+		"values":               {`[1]`, `[1,2]`, `[3]`, `[3,2]`},
+		"the same value":       {`[]`, `["a"]`, `["a"]`, `["a"]`},
+		"equal values":         {`[1,1]`, `[1]`, `[1,1,2]`, `[1,2]`},
+		"the last of ours":     {`["a"]`, `null`, `["a","b"]`, `["b"]`},
+		"both add":             {`null`, `[{"name":"a","v":1}]`, `[{"name":"b","v":1}]`, `[{"name":"b","v":1},{"name":"a","v":1}]`},
+		"both add one name":    {`null`, `[{"name":"a","v":1}]`, `[{"name":"a","v":2}]`, `[{"name":"a","v":1}]`},
+		"one name in two":      {`[]`, `[{"name":"a","namespace":"x"}]`, `[{"name":"a","namespace":"y"}]`, `[{"name":"a","namespace":"y"},{"name":"a","namespace":"x"}]`},
+		"both change":          {`[{"id":"a","v":1}]`, `[{"id":"a","v":2}]`, `[{"id":"b"},{"id":"a","v":3}]`, `[{"id":"b"},{"id":"a","v":2}]`},
+		"we change, they drop": {`[{"id":"a","v":1}]`, `[{"id":"a","v":2}]`, `[]`, `[{"id":"a","v":2}]`},
+		"we drop, they change": {`[{"id":"a","v":1},{"id":"b"}]`, `[{"id":"b"}]`, `[{"id":"a","v":3},{"id":"b"}]`, `[{"id":"b"}]`},
+		"by controller":        {`[]`, `[{"controllerName":"a","s":"up"}]`, `[{"controllerName":"a","s":"down"}]`, `[{"controllerName":"a","s":"up"}]`},
+		"an unusual key":       {`[{"zone":"a","n":1}]`, `[{"zone":"a","n":2}]`, `[{"zone":"a","n":3},{"zone":"b","n":1}]`, `[{"zone":"a","n":2},{"zone":"b","n":1}]`},
+		"alike but for a key":  {`[]`, `[{"zone":"a","s":"up"}]`, `[{"zone":"b","s":"up"}]`, `[{"zone":"b","s":"up"},{"zone":"a","s":"up"}]`},
+		"one type twice":       {`[]`, `[{"type":"IP","address":"1"}]`, `[{"type":"IP","address":"2"}]`, `[{"type":"IP","address":"2"},{"type":"IP","address":"1"}]`},
+	} {
+		in := func(list string) string { return `{"l":` + list + `}` }
+		assert.JSONEq(t, in(tc.want), apply(t, between(t, in(tc.before), in(tc.after)), in(tc.theirs), false), name)
+	}
+}
+
+func TestChangeIsCutByTheServersPaths(t *testing.T) {
+	c := between(t, `{"v":{"id":"a","size":1},"l":[1]}`, `{"v":{"id":"b","size":2},"l":[2],"new":{"x":1,"y":1}}`)
+	assert.Equal(t, []string{"l", "new.x", "new.y", "v.id", "v.size"}, c.Paths())
+	assert.Equal(t, []string{"v.id"}, c.Without([]string{"v.size", "l[0]", "new.x"}).Paths())
+	assert.True(t, c.Touches([]string{"v.size"}))
+	assert.False(t, c.Touches([]string{"v.other", "vv"}))
 }
 
 func TestStatusThatIsNoObjectIsAnError(t *testing.T) {

@@ -8,20 +8,38 @@ import (
 // merge returns theirs with the changes from base to ours. Where both changed a
 // value, ours wins unless yield is set. Nil stands for a value that is absent.
 func merge(base, ours, theirs any, yield bool) any {
-	old, baseIsObject := base.(object)
-	changed, oursIsObject := ours.(object)
-	current, theirsIsObject := theirs.(object)
 	switch {
 	case sameJSON(base, ours):
 		return theirs
 	case sameJSON(base, theirs):
 		return ours
-	case yield && (!oursIsObject || !theirsIsObject || !baseIsObject && base != nil):
+	}
+	if old, changed, current, ok := allOf[[]any](base, ours, theirs); ok {
+		return orAbsent(mergeLists(old, changed, current, keyOf(old, changed, current), yield), ours)
+	}
+	if old, changed, current, ok := allOf[object](base, ours, theirs); ok && current != nil || changed != nil && !yield {
+		return orAbsent(mergeObjects(old, changed, current, yield), ours)
+	}
+	if yield {
 		return theirs
-	case oursIsObject:
-		return mergeObjects(old, changed, current, yield)
 	}
 	return ours
+}
+
+// allOf reports whether each value is a V or absent.
+func allOf[V any](a, b, c any) (_, _, _ V, ok bool) {
+	first, firstOK := a.(V)
+	second, secondOK := b.(V)
+	third, thirdOK := c.(V)
+	return first, second, third, (firstOK || a == nil) && (secondOK || b == nil) && (thirdOK || c == nil)
+}
+
+// orAbsent keeps a list or a map absent if we removed it and nobody has added to it.
+func orAbsent[V []any | object](merged V, ours any) any {
+	if ours == nil && len(merged) == 0 {
+		return nil
+	}
+	return merged
 }
 
 func mergeObjects(base, ours, theirs object, yield bool) object {
@@ -35,59 +53,25 @@ func mergeObjects(base, ours, theirs object, yield bool) object {
 	return merged
 }
 
-// mergeConditions is merge for lists of conditions, each of which changes whole and
-// keeps its place. It reports false if the change is not one of such a list.
+// mergeLists is merge for lists. An item changes whole and keeps its place, and new ones
+// go to the end. The key names the fields that identify an item.
+func mergeLists(base, ours, theirs []any, key []string, yield bool) []any {
+	old, changed, merged := index(base, key), index(ours, key), index(theirs, key)
+	for _, id := range slices.Concat(changed.ids, old.ids) {
+		if !sameJSON(old.byID[id], changed.byID[id]) && (!yield || sameJSON(merged.byID[id], old.byID[id])) {
+			merged.put(id, changed.byID[id])
+		}
+	}
+	return merged.items(func(string) bool { return true })
+}
+
+// mergeConditions reports false if the change is not one of a list of conditions.
 func mergeConditions(base, ours, theirs any, yield bool) ([]any, bool) {
-	old, baseOK := conditionsIn(base)
-	changed, oursOK := conditionsIn(ours)
-	if !baseOK || !oursOK || len(old.types)+len(changed.types) == 0 {
+	old, changed, current, ok := allOf[[]any](base, ours, theirs)
+	_, baseOK := conditionsIn(base)
+	_, oursOK := conditionsIn(ours)
+	if !ok || !baseOK || !oursOK || len(old)+len(changed) == 0 {
 		return nil, false
 	}
-	merged, _ := conditionsIn(theirs)
-	for _, conditionType := range slices.Concat(changed.types, old.types) {
-		if !yield || sameJSON(merged.byType[conditionType], old.byType[conditionType]) {
-			merged.put(conditionType, changed.byType[conditionType])
-		}
-	}
-	return merged.items(func(string) bool { return true }), true
-}
-
-// conditionList holds conditions as JSON, so that those of any Go type stay whole.
-type conditionList struct {
-	types  []string
-	byType object
-}
-
-// conditionsIn reports false for anything but a list of objects. Of two conditions
-// with one type, as after a plain append, the later counts.
-func conditionsIn(value any) (conditionList, bool) {
-	list := conditionList{byType: object{}}
-	items, ok := value.([]any)
-	for _, item := range items {
-		fields, isObject := item.(object)
-		if !isObject {
-			return conditionList{byType: object{}}, false
-		}
-		conditionType, _ := fields["type"].(string)
-		list.put(conditionType, item)
-	}
-	return list, ok || value == nil
-}
-
-// put removes the condition if given nil.
-func (l *conditionList) put(conditionType string, item any) {
-	if _, known := l.byType[conditionType]; !known {
-		l.types = append(l.types, conditionType)
-	}
-	l.byType[conditionType] = item
-}
-
-func (l *conditionList) items(keep func(conditionType string) bool) []any {
-	items := []any{}
-	for _, conditionType := range l.types {
-		if item := l.byType[conditionType]; item != nil && keep(conditionType) {
-			items = append(items, item)
-		}
-	}
-	return items
+	return mergeLists(old, changed, current, conditionKey, yield), true
 }

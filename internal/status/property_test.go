@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"reflect"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -96,7 +97,7 @@ func merge(target, patch any) any {
 func TestPatchTurnsOneStatusIntoTheOther(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		before, after := authorsFields.Draw(t, "before"), authorsFields.Draw(t, "after")
-		patch := patchBetween(t, encode(t, before, nil), encode(t, after, nil), status.PatchOptions{Whole: rapid.SliceOfN(keys, 0, 2).Draw(t, "whole")})
+		patch := patchBetween(t, encode(t, before, nil), encode(t, after, nil), status.PatchOptions{})
 		changes, _ := decode(t, marshal(t, patch.Merge))
 		require.Equal(t, after, merge(before, changes))
 	})
@@ -145,6 +146,11 @@ func requireMerged(t *rapid.T, yield bool, before, after, theirs, got object) {
 		switch {
 		case reflect.DeepEqual(before[key], after[key]):
 			require.Equal(t, theirs[key], got[key], key)
+		case !reflect.DeepEqual(before[key], theirs[key]) && areLists(before[key], after[key], theirs[key]):
+			requireItemsMerged(t, yield, before[key], after[key], theirs[key], got[key])
+		case after[key] == nil && oldIsObject && theirsIsObject: // What they added stays.
+			left, _ := got[key].(object)
+			requireMerged(t, yield, old, nil, their, left)
 		case oursIsObject && oldIsObject && !yields, oursIsObject && theirsIsObject && (oldIsObject || before[key] == nil):
 			require.IsType(t, object{}, got[key], key)
 			requireMerged(t, yield, old, ours, their, got[key].(object))
@@ -155,5 +161,25 @@ func requireMerged(t *rapid.T, yield bool, before, after, theirs, got object) {
 		default:
 			require.Equal(t, after[key], got[key], key)
 		}
+	}
+}
+
+func areLists(values ...any) bool {
+	return !slices.ContainsFunc(values, func(value any) bool { _, ok := value.([]any); return !ok && value != nil })
+}
+
+// requireItemsMerged wants every item that we added, and no item from nowhere.
+func requireItemsMerged(t *rapid.T, yield bool, before, after, theirs, got any) {
+	has := func(list, item any) bool {
+		items, _ := list.([]any)
+		return slices.ContainsFunc(items, func(other any) bool { return reflect.DeepEqual(item, other) })
+	}
+	ours, _ := after.([]any)
+	for _, item := range ours {
+		require.True(t, yield || has(before, item) || has(got, item), "our item %v is lost", item)
+	}
+	merged, _ := got.([]any)
+	for _, item := range merged {
+		require.True(t, has(after, item) || has(theirs, item), "the item %v is nobody's", item)
 	}
 }

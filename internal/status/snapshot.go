@@ -11,7 +11,7 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/headway/headway/internal/shape"
 	"github.com/headway/headway/progress"
@@ -36,7 +36,7 @@ func Snapshot[T shape.Object](obj T) T {
 	snapshot := shape.NewLike(obj)
 	from, to := view(obj), view(snapshot)
 	if fields := from.Map(false); fields != nil {
-		maps.Copy(to.Map(true), runtime.DeepCopyJSON(withoutLedgers(fields)))
+		maps.Copy(to.Map(true), copyJSON(withoutLedgers(fields)).(object))
 	} else if shared := copyFields(to, from); shared {
 		snapshot = snapshot.DeepCopyObject().(T)
 		to = view(snapshot)
@@ -45,6 +45,39 @@ func Snapshot[T shape.Object](obj T) T {
 	shape.ShareMetadata(snapshot, obj)
 	if finalizers := obj.GetFinalizers(); finalizers != nil {
 		snapshot.SetFinalizers(slices.Clone(finalizers)) // The usual helpers edit this list in place.
+	}
+	return snapshot
+}
+
+// copyJSON is runtime.DeepCopyJSONValue without its panic on the plain ints that authors set.
+func copyJSON(value any) any {
+	switch v := value.(type) {
+	case object:
+		copied := make(object, len(v))
+		for key, item := range v {
+			copied[key] = copyJSON(item)
+		}
+		return copied
+	case []any:
+		copied := slices.Clone(v)
+		for i := range copied {
+			copied[i] = copyJSON(copied[i])
+		}
+		return copied
+	}
+	return value
+}
+
+// Detach gives obj a status and metadata of its own, and returns a snapshot with those that
+// it had. A cache that is told not to copy shares them with every reader.
+func Detach[T shape.Object](obj T) (snapshot T) {
+	snapshot, own := shape.WithStatusOf(obj, obj), Snapshot(obj)
+	if u, ok := shape.Object(obj).(*unstructured.Unstructured); ok {
+		u.Object = maps.Clone(u.Object)
+	}
+	shape.ShareMetadata(obj, own)
+	if _, err := shape.StatusOf(obj); err == nil {
+		shape.ShareStatus(obj, own)
 	}
 	return snapshot
 }

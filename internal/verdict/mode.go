@@ -40,7 +40,7 @@ func (m Mode) Check(probe shape.Object) error {
 	switch {
 	case err != nil || m.Role == Silent:
 		return err
-	case m.Role == Second && (m.Condition == "" || slices.Contains(mainTypes, m.Condition) || validation.IsQualifiedName(m.pausedType()) != nil):
+	case m.Role == Second && (m.Condition == "" || slices.Contains(mainTypes, m.Condition) || validation.IsQualifiedName(m.pausedTypes()[1]) != nil):
 		return fmt.Errorf("the condition %q cannot be given to OwnCondition: choose a CamelCase type of your own, such as \"BackupReady\"", m.Condition)
 	}
 	if err = view.CheckConditions(); err == nil && m.Role == Main {
@@ -51,9 +51,6 @@ func (m Mode) Check(probe shape.Object) error {
 	}
 	return nil
 }
-
-// pausedType differs between controllers, or one would remove what the other sets.
-func (m Mode) pausedType() string { return m.Condition + "Paused" }
 
 // Own returns the conditions that make up the verdict. The first says whether it is Ready.
 func (m Mode) Own() []string {

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"hash/maphash"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/headway/headway/conditions"
 	"github.com/headway/headway/internal/shape"
@@ -27,6 +29,11 @@ type Verdict struct {
 	Fingerprint uint64
 	// Wording is a True condition in which the author's function has worded its success.
 	Wording *metav1.Condition
+
+	// vague is set if the pass has not finished, and knows of no failure or wait.
+	vague bool
+	// mended lists the reasons for which steps were stalled, and no longer are.
+	mended []string
 }
 
 // Scope is how much of the pass a verdict speaks for.
@@ -35,18 +42,12 @@ type Scope uint8
 // The scopes.
 const (
 	Final      Scope = iota // All steps have had their say.
-	Partial                 // The pass was cut short, but knows of a failure or a wait.
-	CutShort                // The pass was cut short, and knows of neither.
+	Partial                 // The pass was cut short.
 	Checkpoint              // The pass goes on.
 	Paused                  // Nothing ran, so the last verdict stays.
 )
 
-// The reasons that a verdict of this package can have.
-const (
-	reasonProgressing        = "Progressing"
-	ReasonPausedByAnnotation = "PausedByAnnotation"
-	ReasonPausedByController = "PausedByController"
-)
+const reasonProgressing = "Progressing"
 
 var errAtWork = retry.Waiting(errors.New("the controller is at work"), retry.Reason(reasonProgressing))
 
@@ -54,20 +55,38 @@ var errAtWork = retry.Waiting(errors.New("the controller is at work"), retry.Rea
 func Of(outcome progress.Outcome, wording *metav1.Condition) Verdict {
 	v := Verdict{Outcome: outcome.Err, Fingerprint: outcome.Fingerprint, Wording: wording}
 	if outcome.Inconclusive {
-		if v.Scope = Partial; retry.Classify(v.Outcome).Reason == progress.ReasonUnfinished {
-			v.Scope, v.Outcome = CutShort, errAtWork
-		}
+		v = unfinished(Partial, outcome, errAtWork)
 	}
 	return v
 }
 
-// Before returns the verdict for a checkpoint before the named step. It names only a
-// slow step, since a message for each step would be a write for each.
-func Before(next string, ledger progress.Ledger) Verdict {
-	if rec, _ := ledger.Step(next); rec.State == progress.Running {
-		return Verdict{Scope: Checkpoint, Outcome: retry.Waiting(fmt.Errorf("step %q is running", next), retry.Reason(reasonProgressing))}
+func unfinished(scope Scope, outcome progress.Outcome, atWork error) Verdict {
+	if outcome.Err == nil || retry.Classify(outcome.Err).Reason == progress.ReasonUnfinished {
+		return Verdict{Scope: scope, Outcome: atWork, vague: true}
 	}
-	return Verdict{Scope: Checkpoint, Outcome: errAtWork}
+	return Verdict{Scope: scope, Outcome: outcome.Err, Fingerprint: outcome.Fingerprint}
+}
+
+// Before returns the verdict for a checkpoint before the named step, which agrees with the
+// records that it saves. It names only a slow step: a message for each would be a write for each.
+func Before(next string, soFar progress.Outcome, saved, ledger progress.Ledger) Verdict {
+	atWork := errAtWork
+	if rec, _ := ledger.Step(next); rec.State == progress.Running {
+		atWork = retry.Waiting(fmt.Errorf("step %q is running", next), retry.Reason(reasonProgressing))
+	}
+	v := unfinished(Checkpoint, soFar, atWork)
+	v.mended = stalledReasons(saved).Difference(stalledReasons(ledger)).UnsortedList()
+	return v
+}
+
+func stalledReasons(l progress.Ledger) sets.Set[string] {
+	reasons := sets.Set[string]{}
+	for i := range l.Steps {
+		if state := l.Steps[i].State; state == progress.Failed || state == progress.Exhausted {
+			reasons.Insert(l.Steps[i].Reason)
+		}
+	}
+	return reasons
 }
 
 var seed = maphash.MakeSeed()
@@ -97,44 +116,49 @@ func (r *Rules) Recheck(obj shape.Object, v Verdict) Verdict {
 	return v
 }
 
-// Write puts the verdict into obj's status, stamped with obj's generation, and reports
-// whether that changed anything.
-func (r *Rules) Write(obj shape.Object, v Verdict, now time.Time) (changed bool, err error) {
-	switch {
-	case r.Role == Silent:
-		return false, nil
-	case v.Scope == Paused:
-		paused := conditions.FromError(r.pausedType(), v.Outcome)
-		paused.Status, paused.LastTransitionTime = metav1.ConditionTrue, metav1.NewTime(now)
-		return conditions.Set(obj, paused)
-	}
-	if c := conditionOf(obj, r.pausedType()); c != nil && (c.Reason == ReasonPausedByAnnotation || c.Reason == ReasonPausedByController) {
-		changed, _ = conditions.Remove(obj, c.Type)
-	}
-	outcome, replaces := r.against(obj, v)
-	if !replaces {
-		return changed, nil
-	}
-	if w := v.Wording; v.Outcome == nil && w != nil {
-		ready := metav1.Condition{Type: w.Type, Status: w.Status, Reason: w.Reason, Message: r.Redact(w.Message), LastTransitionTime: metav1.NewTime(now)}
-		if _, err := conditions.Set(obj, ready); err != nil {
-			return false, err
-		}
-	}
-	concluded, err := r.conclude(obj, outcome, now)
-	return changed || concluded, err
+// Written is what came of writing a verdict into a status.
+type Written struct {
+	Changed bool
+	// Concluded is set if the status now shows Outcome, rather than an earlier verdict.
+	Concluded bool
+	Outcome   error
 }
 
-// against returns the outcome to write over what obj holds, if any. A verdict that is not
-// final replaces one for the same generation only with a failure that is no less grave.
+// Write puts the verdict into obj's status, stamped with obj's generation.
+func (r *Rules) Write(obj shape.Object, v Verdict, now time.Time) (w Written, err error) {
+	switch {
+	case r.Role == Silent:
+		return Written{Concluded: v.Scope != Paused && !v.vague, Outcome: v.Outcome}, nil
+	case v.Scope == Paused:
+		w.Changed, err = r.pause(obj, v.Outcome, now)
+		return w, err
+	}
+	w.Changed = r.unpause(obj)
+	if w.Outcome, w.Concluded = r.against(obj, v); !w.Concluded {
+		return w, nil
+	}
+	if own := v.Wording; v.Outcome == nil && own != nil {
+		ready := metav1.Condition{Type: own.Type, Status: own.Status, Reason: own.Reason, Message: r.Redact(own.Message), LastTransitionTime: metav1.NewTime(now)}
+		if _, err := conditions.Set(obj, ready); err != nil {
+			return w, err
+		}
+	}
+	changed, err := r.conclude(obj, w.Outcome, now)
+	w.Changed = w.Changed || changed
+	return w, err
+}
+
+// against returns the outcome to write over what obj holds, if any. A verdict that is not final
+// replaces one for the same generation only if that is outdated, or with a failure no less grave.
 func (r *Rules) against(obj shape.Object, v Verdict) (outcome error, replaces bool) { //nolint:revive // The error is the value here.
 	if v.Scope == Final {
 		return v.Outcome, true
 	}
 	switch stored, judged := r.Stored(obj); {
-	case stored == nil, judged != obj.GetGeneration(), stored.Reason == reasonProgressing && stored.Status != metav1.ConditionTrue:
+	case stored == nil, judged != obj.GetGeneration(),
+		stored.Status != metav1.ConditionTrue && (stored.Reason == reasonProgressing || slices.Contains(v.mended, stored.Reason)):
 		return v.Outcome, true
-	case v.Scope != Partial: // Ready is written again, to add the stamp if an earlier controller left none.
+	case v.vague: // Ready is written again, to add the stamp if an earlier controller left none.
 		return nil, stored.Status == metav1.ConditionTrue
 	}
 	return v.Outcome, r.Role != Main || !conditions.IsTrue(obj, conditions.Stalled) || retry.IsTerminal(v.Outcome)

@@ -23,7 +23,7 @@ var (
 	failing = retry.Transient(errors.New("boom"), retry.Reason("Failing"))
 	broken  = retry.Terminal(errors.New("boom"), retry.Reason("Broken"))
 	second  = verdict.Mode{Role: verdict.Second, Condition: "Mine"}
-	atWork  = verdict.Before("a", progress.Ledger{})
+	atWork  = verdict.Before("a", progress.Outcome{}, progress.Ledger{}, progress.Ledger{})
 	paused  = verdict.Verdict{Scope: verdict.Paused, Outcome: retry.Waiting(errors.New("wait"), retry.Reason(verdict.ReasonPausedByAnnotation))}
 )
 
@@ -55,6 +55,7 @@ func summary(w widget) string {
 func TestConditionsToWrite(t *testing.T) {
 	const ready, retrying, stalled = "Ready=True:Succeeded", "Ready=False:Failing Reconciling=True:Failing", "Ready=False:Broken Stalled=True:Broken"
 	worded := verdict.Verdict{Wording: &metav1.Condition{Type: "Ready", Status: "True", Reason: "Applied"}}
+	none, failed := progress.Ledger{}, progress.Ledger{Steps: []progress.Record{{Name: "a", State: progress.Failed, Reason: "Broken"}}}
 	type verdicts = []verdict.Verdict
 	for name, tc := range map[string]struct {
 		mode     verdict.Mode
@@ -69,6 +70,9 @@ func TestConditionsToWrite(t *testing.T) {
 		"checkpoint in a retry":             {verdicts: verdicts{final(failing), atWork}, want: retrying},
 		"partial failure after Ready":       {verdicts: verdicts{final(nil), partial(failing)}, want: retrying},
 		"partial failure after a worse one": {verdicts: verdicts{final(broken), partial(failing)}, want: stalled},
+		"checkpoint beside a failure":       {verdicts: verdicts{final(nil), verdict.Before("a", progress.Outcome{Err: failing}, none, none)}, want: retrying},
+		"checkpoint of a stalled step":      {verdicts: verdicts{final(broken), verdict.Before("b", progress.Outcome{}, failed, failed)}, want: stalled},
+		"checkpoint of a reopened step":     {verdicts: verdicts{final(broken), verdict.Before("a", progress.Outcome{}, failed, none)}, want: "Ready=False:Progressing Reconciling=True:Progressing"},
 		"pause":                             {verdicts: verdicts{final(nil), paused}, want: ready + " Paused=True:PausedByAnnotation"},
 		"end of a pause":                    {verdicts: verdicts{paused, final(nil)}, want: ready},
 		"second controller":                 {second, verdicts{final(broken), paused}, "Mine=False:Broken MinePaused=True:PausedByAnnotation"},
@@ -81,9 +85,9 @@ func TestConditionsToWrite(t *testing.T) {
 func TestCheckpointReplacesTheVerdictOfAnOlderGeneration(t *testing.T) {
 	w := after(t, verdict.Mode{}, final(nil))
 	w.Generation++
-	changed, err := rules(verdict.Mode{}).Write(w, atWork, time.Time{})
+	written, err := rules(verdict.Mode{}).Write(w, atWork, time.Time{})
 	require.NoError(t, err)
-	assert.True(t, changed)
+	assert.True(t, written.Changed)
 	assert.False(t, conditions.IsReady(w))
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -32,24 +33,48 @@ type wakingHandler struct {
 
 func (h wakingHandler) Create(ctx context.Context, e event.CreateEvent, q queue) {
 	if !e.IsInInitialList {
-		q = wakingQueue{q, h.wake}
+		q = h.waking(q)
 	}
 	h.next.Create(ctx, e, q)
 }
 
 func (h wakingHandler) Update(ctx context.Context, e event.UpdateEvent, q queue) {
 	if e.ObjectOld == nil || e.ObjectNew == nil || e.ObjectOld.GetResourceVersion() != e.ObjectNew.GetResourceVersion() {
-		q = wakingQueue{q, h.wake}
+		q = h.waking(q)
 	}
 	h.next.Update(ctx, e, q)
 }
 
 func (h wakingHandler) Delete(ctx context.Context, e event.DeleteEvent, q queue) {
-	h.next.Delete(ctx, e, wakingQueue{q, h.wake})
+	h.next.Delete(ctx, e, h.waking(q))
 }
 
 func (h wakingHandler) Generic(ctx context.Context, e event.GenericEvent, q queue) {
-	h.next.Generic(ctx, e, wakingQueue{q, h.wake})
+	h.next.Generic(ctx, e, h.waking(q))
+}
+
+// waking keeps a priority queue one, since handlers look for that.
+func (h wakingHandler) waking(q queue) queue {
+	if ranked, ok := q.(priorityqueue.PriorityQueue[reconcile.Request]); ok {
+		return wakingPriorityQueue{wakingQueue{q, h.wake}, ranked}
+	}
+	return wakingQueue{q, h.wake}
+}
+
+type wakingPriorityQueue struct {
+	wakingQueue
+	ranked priorityqueue.PriorityQueue[reconcile.Request]
+}
+
+func (q wakingPriorityQueue) AddWithOpts(opts priorityqueue.AddOpts, requests ...reconcile.Request) {
+	for _, req := range requests {
+		q.wake(req.NamespacedName)
+	}
+	q.ranked.AddWithOpts(opts, requests...)
+}
+
+func (q wakingPriorityQueue) GetWithPriority() (req reconcile.Request, priority int, shutdown bool) {
+	return q.ranked.GetWithPriority()
 }
 
 type wakingQueue struct {

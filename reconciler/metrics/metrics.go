@@ -15,65 +15,86 @@ package metrics
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"sync"
-	"time"
+	"runtime"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/headway/headway/progress"
 	"github.com/headway/headway/reconciler"
 )
 
-// NewObserver registers the metrics of one reconciler, and returns the observer
-// that feeds them. They replace those of an earlier reconciler of the same
-// controller and kind, whose objects would otherwise count twice.
+// NewObserver registers the metrics of one reconciler, and returns the observer that
+// feeds them. Reconcilers of the same controller and kind, as for several clusters, add up.
+// One that meets an earlier one's objects replaces it, and the counters start over.
 func NewObserver(registry prometheus.Registerer, controller string, kind schema.GroupKind) (reconciler.Observer, error) {
 	m := newSet(prometheus.Labels{"controller": controller, "kind": kind.String()})
-	for _, c := range []prometheus.Collector{m.objects, m.oldest, m.attempts, m.duration, m.toReady, m.saves} {
-		registry.Unregister(c)
-		if err := registry.Register(c); err != nil {
-			return reconciler.Observer{}, fmt.Errorf("registering metrics: %w", err)
+	err := registry.Register(m)
+	if earlier := (prometheus.AlreadyRegisteredError{}); errors.As(err, &earlier) {
+		if shared, ok := earlier.ExistingCollector.(*set); ok {
+			m, err = shared, nil
 		}
 	}
-	return reconciler.Observer{Step: m.step, Transition: m.transition, Save: m.save}, nil
+	if err != nil {
+		return reconciler.Observer{}, fmt.Errorf("registering metrics: %w", err)
+	}
+	f := &feed{m, m.census.join()}
+	runtime.AddCleanup(f, m.census.leave, f.number)
+	return reconciler.Observer{Step: m.step, Transition: f.transition, Save: m.save}, nil
 }
 
+// set is the metrics of one controller and kind.
 type set struct {
-	objects  *prometheus.GaugeVec
-	oldest   prometheus.GaugeFunc
-	attempts *prometheus.CounterVec
-	duration *prometheus.HistogramVec
-	toReady  prometheus.Histogram
-	saves    *prometheus.CounterVec
-	// reconciling maps the key of each reconciling object to when it stopped being ready.
-	reconciling sync.Map
+	census          census
+	objects, oldest *prometheus.Desc
+	attempts, saves *prometheus.CounterVec
+	duration        *prometheus.HistogramVec
+	toReady         *prometheus.HistogramVec
 }
 
 func newSet(labels prometheus.Labels) *set {
-	opts := func(name, help string) prometheus.Opts {
-		return prometheus.Opts{Namespace: "headway", Name: name, Help: help, ConstLabels: labels}
+	counter := func(name, help string, variable ...string) *prometheus.CounterVec {
+		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help, ConstLabels: labels}, variable)
 	}
-	histogram := func(name, help string) prometheus.HistogramOpts {
-		return prometheus.HistogramOpts{
-			Namespace: "headway", Name: name, Help: help, ConstLabels: labels,
-			Buckets: prometheus.ExponentialBuckets(0.005, 4, 11), // Up to 87 minutes.
-		}
+	histogram := func(name, help string, variable ...string) *prometheus.HistogramVec {
+		buckets := prometheus.ExponentialBuckets(0.005, 4, 11) // Up to 87 minutes.
+		return prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, ConstLabels: labels, Buckets: buckets}, variable)
 	}
-	m := &set{
-		objects:  prometheus.NewGaugeVec(prometheus.GaugeOpts(opts("objects", "Objects by verdict.")), []string{"verdict"}),
-		attempts: prometheus.NewCounterVec(prometheus.CounterOpts(opts("step_attempts_total", "Attempts by step and by the state they left it in.")), []string{"step", "outcome"}),
-		duration: prometheus.NewHistogramVec(histogram("step_duration_seconds", "How long attempts ran."), []string{"step"}),
-		toReady:  prometheus.NewHistogram(histogram("time_to_ready_seconds", "Time from first seeing a generation to its being ready.")),
-		saves:    prometheus.NewCounterVec(prometheus.CounterOpts(opts("saves_total", "Tries at writing, by result.")), []string{"result"}),
+	return &set{
+		census:   census{objects: map[identity]entry{}},
+		objects:  prometheus.NewDesc("headway_objects", "Objects by verdict.", []string{"verdict"}, labels),
+		oldest:   prometheus.NewDesc("headway_oldest_reconciling_seconds", "The longest that any reconciling object has not been ready.", nil, labels),
+		attempts: counter("headway_step_attempts_total", "Attempts by step and by the state they left it in.", "step", "outcome"),
+		saves:    counter("headway_saves_total", "Tries at writing, by result.", "result"),
+		duration: histogram("headway_step_duration_seconds", "How long attempts ran.", "step"),
+		toReady:  histogram("headway_time_to_ready_seconds", "Time from first seeing a generation to its being ready."),
 	}
-	m.oldest = prometheus.NewGaugeFunc(prometheus.GaugeOpts(opts("oldest_reconciling_seconds", "The longest that any reconciling object has not been ready.")), m.oldestAge)
+}
+
+func (m *set) vectors() []*prometheus.MetricVec {
+	return []*prometheus.MetricVec{m.attempts.MetricVec, m.saves.MetricVec, m.duration.MetricVec, m.toReady.MetricVec}
+}
+
+func (m *set) Describe(descriptions chan<- *prometheus.Desc) {
+	descriptions <- m.objects
+	descriptions <- m.oldest
+	for _, vector := range m.vectors() {
+		vector.Describe(descriptions)
+	}
+}
+
+func (m *set) Collect(metrics chan<- prometheus.Metric) {
+	byState, oldest := m.census.count()
 	for state := reconciler.Ready; state <= reconciler.Paused; state++ {
-		m.objects.WithLabelValues(state.String()) // Zero, not absent.
+		metrics <- prometheus.MustNewConstMetric(m.objects, prometheus.GaugeValue, float64(byState[state]), state.String())
 	}
-	return m
+	metrics <- prometheus.MustNewConstMetric(m.oldest, prometheus.GaugeValue, oldest.Seconds())
+	m.toReady.WithLabelValues() // Zero, not absent.
+	for _, vector := range m.vectors() {
+		vector.Collect(metrics)
+	}
 }
 
 func (m *set) step(_ context.Context, _ progress.Object, r progress.Report) {
@@ -83,34 +104,24 @@ func (m *set) step(_ context.Context, _ progress.Object, r progress.Report) {
 	}
 }
 
-func (m *set) transition(_ context.Context, obj progress.Object, v reconciler.Transition) {
-	if v.FirstReady {
-		m.toReady.Observe(v.Took.Seconds())
-	}
-	if v.From == v.To {
-		return
-	}
-	key := types.NamespacedName{Namespace: obj.GetNamespace(), Name: obj.GetName()}
-	if v.From != reconciler.Gone {
-		m.objects.WithLabelValues(v.From.String()).Dec()
-		m.reconciling.Delete(key)
-	}
-	if v.To != reconciler.Gone {
-		m.objects.WithLabelValues(v.To.String()).Inc()
-	}
-	if v.To == reconciler.Reconciling {
-		m.reconciling.Store(key, v.Since)
-	}
-}
-
 func (m *set) save(_ context.Context, _ progress.Object, result reconciler.SaveResult) {
 	m.saves.WithLabelValues(string(result)).Inc()
 }
 
-func (m *set) oldestAge() float64 {
-	var oldest time.Duration
-	for _, since := range m.reconciling.Range {
-		oldest = max(oldest, time.Since(since.(time.Time)))
+// feed is one reconciler's part in a set. It lives as long as the reconciler does.
+type feed struct {
+	*set
+	number int
+}
+
+func (f *feed) transition(_ context.Context, obj progress.Object, v reconciler.Transition) {
+	if replaced := f.census.move(f.number, obj, v); replaced != 0 {
+		f.census.leave(replaced)
+		for _, vector := range f.vectors() {
+			vector.Reset()
+		}
 	}
-	return oldest.Seconds()
+	if v.FirstReady {
+		f.toReady.WithLabelValues().Observe(v.Took.Seconds())
+	}
 }

@@ -1,0 +1,71 @@
+package commit
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/headway/headway/internal/status"
+	"github.com/headway/headway/progress"
+)
+
+// Known is what earlier passes learned from the server about one object.
+type Known struct {
+	version string // The last resource version that was written or read live.
+	written string // The last one that was written.
+	wroteAt time.Time
+
+	records   progress.Ledger // The newest that the process has stored or read.
+	learnedAt time.Time       // When they became so.
+	// unseen is set if they were written to the object, and no pass has found them there yet.
+	unseen bool
+}
+
+// Lag reports whether the process has seen a later version than obj, and when it last wrote.
+func (k *Known) Lag(obj metav1.Object) (behind bool, wroteAt time.Time) {
+	return status.Older(obj.GetResourceVersion(), k.version), k.wroteAt
+}
+
+func (k *Known) learn(records progress.Ledger, now func() time.Time) {
+	if !k.records.Equal(records) {
+		k.records, k.learnedAt = records, now()
+	}
+}
+
+// newest returns the stored records, or the known ones where an old copy of the object was
+// put back over them. A record that is later than all that the process knows always stays.
+func (k *Known) newest(stored progress.Ledger) progress.Ledger {
+	if stored.UID != k.records.UID || stored.Equal(k.records) {
+		return stored
+	}
+	later, rolledBack := k.records, false
+	later.Steps = nil
+	for _, rec := range stored.Steps {
+		known, _ := k.records.Step(rec.Name)
+		if k.outdates(known, rec) {
+			rolledBack = true
+		} else if rec.LastSuccess.Time().After(k.learnedAt) || rec.Started.Time().After(k.learnedAt) {
+			later.Steps = append(later.Steps, rec)
+		}
+	}
+	if !rolledBack {
+		return stored
+	}
+	return k.records.Merge(progress.Ledger{}, later)
+}
+
+// outdates reports whether the stored record of a step is from before the known one.
+func (k *Known) outdates(known, stored progress.Record) bool {
+	since := known.LastSuccess.Time()
+	switch {
+	case stored == known:
+		return false
+	case stored.State != progress.Succeeded:
+		return known.State == progress.Succeeded && stored.Started != "" && stored.Started.Time().Before(since)
+	case known.LastSuccess == "":
+		since = k.learnedAt
+	}
+	sameWork := known.State == progress.Succeeded && known.InputDigest == stored.InputDigest
+	succeeded := stored.LastSuccess.Time()
+	return stored.LastSuccess != "" && (succeeded.Before(since) || succeeded.Equal(since) && !sameWork)
+}
