@@ -118,3 +118,14 @@ func ReadRecords(ctx context.Context, b *v1.Bucket) (progress.Ledger, error) {
 	})
 	return ledger, err
 }
+
+func LabelVolume(ctx context.Context, p *reconciler.Pass, w *testapi.Widget) error {
+	return p.Once(ctx, "create", func(ctx context.Context) error {
+		id, err := createVolume(ctx)
+		if err != nil {
+			return err
+		}
+		w.Status.ID = id
+		return p.SetLabel("example.com/volume", id)
+	})
+}

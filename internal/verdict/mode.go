@@ -84,6 +84,8 @@ func (m Mode) Stored(obj shape.Object) (*metav1.Condition, int64) {
 	switch {
 	case c == nil:
 		return nil, 0
+	case m.Role == Second && !view.StampsConditions(): // Nothing says that it is old.
+		return c, obj.GetGeneration()
 	case m.Role == Second: // observedGeneration is the main controller's.
 		return c, c.ObservedGeneration
 	}
