@@ -10,7 +10,7 @@ import (
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"golang.org/x/text/encoding/unicode"
 	"sigs.k8s.io/yaml"
 
 	"github.com/headway/headway/internal/testapi"
@@ -21,9 +21,10 @@ import (
 var withRecords = kstatus.CRDOptions{RecordsInStatus: true}
 
 const (
-	versionPath = "/spec/versions/0"
-	statusPath  = versionPath + "/schema/openAPIV3Schema/properties/status"
-	ledgerPath  = statusPath + "/properties/progress/additionalProperties"
+	versionPath   = "/spec/versions/0"
+	statusPath    = versionPath + "/schema/openAPIV3Schema/properties/status"
+	conditionPath = statusPath + "/properties/conditions/items"
+	ledgerPath    = statusPath + "/properties/progress/additionalProperties"
 )
 
 func exampleCRD(t testing.TB) string {
@@ -66,21 +67,32 @@ func TestCheckCRDNamesWhatToAdd(t *testing.T) {
 		edits []edit
 		want  []string
 	}{
-		"no subresource":        {[]edit{remove(versionPath + "/subresources")}, []string{"buckets.demo.example.com v1: there is no status subresource: add the marker +kubebuilder:subresource:status"}},
-		"no default":            {[]edit{remove(statusPath + "/default")}, []string{`+kubebuilder:default={"observedGeneration":-1}`}},
-		"default of one":        {[]edit{put(statusPath+"/default", `{"observedGeneration":1}`)}, []string{"reads as Current"}},
-		"empty default":         {[]edit{put(statusPath+"/default", `{}`)}, []string{"reads as Current"}},
-		"default on both":       {[]edit{put(statusPath+"/default", `{}`), put(statusPath+"/properties/observedGeneration/default", `-1`)}, nil},
-		"on the field alone":    {[]edit{remove(statusPath + "/default"), put(statusPath+"/properties/observedGeneration/default", `-1`)}, []string{"reads as Current"}},
-		"no observedGeneration": {[]edit{remove(statusPath + "/properties/observedGeneration")}, []string{"add ObservedGeneration int64"}},
-		"no conditions":         {[]edit{remove(statusPath + "/properties/conditions")}, []string{"add Conditions []metav1.Condition"}},
-		"no progress":           {[]edit{remove(statusPath + "/properties/progress")}, []string{"add Progress progress.Status"}},
-		"closed progress":       {[]edit{put(statusPath+"/properties/progress", `{"type":"object"}`)}, []string{"status.progress lacks version"}},
-		"open progress":         {[]edit{put(statusPath+"/properties/progress", `{"type":"object",`+open+`}`)}, nil},
-		"open status":           {[]edit{put(statusPath, `{"default":{"observedGeneration":-1},`+open+`}`)}, nil},
-		"no status":             {[]edit{remove(statusPath)}, []string{"as Current", "observedGeneration", "conditions", "progress"}},
-		"bad unserved version":  {[]edit{put("/spec/versions/-", `{"name":"v0","served":false}`)}, nil},
-		"bad served version":    {[]edit{put("/spec/versions/-", `{"name":"v2","served":true}`)}, []string{"v2", "v2", "v2", "v2", "v2"}},
+		"no subresource":           {[]edit{remove(versionPath + "/subresources")}, []string{"buckets.demo.example.com v1: there is no status subresource: add the marker +kubebuilder:subresource:status"}},
+		"no default":               {[]edit{remove(statusPath + "/default")}, []string{`+kubebuilder:default={"observedGeneration":-1}`}},
+		"default of one":           {[]edit{put(statusPath+"/default", `{"observedGeneration":1}`)}, []string{"reads as Current"}},
+		"empty default":            {[]edit{put(statusPath+"/default", `{}`)}, []string{"reads as Current"}},
+		"default on both":          {[]edit{put(statusPath+"/default", `{}`), put(statusPath+"/properties/observedGeneration/default", `-1`)}, nil},
+		"on the field alone":       {[]edit{remove(statusPath + "/default"), put(statusPath+"/properties/observedGeneration/default", `-1`)}, []string{"reads as Current"}},
+		"no observedGeneration":    {[]edit{remove(statusPath + "/properties/observedGeneration")}, []string{"add ObservedGeneration int64"}},
+		"no conditions":            {[]edit{remove(statusPath + "/properties/conditions")}, []string{"add Conditions []metav1.Condition"}},
+		"no progress":              {[]edit{remove(statusPath + "/properties/progress")}, []string{"add Progress progress.Status"}},
+		"closed progress":          {[]edit{put(statusPath+"/properties/progress", `{"type":"object"}`)}, []string{"status.progress lacks version"}},
+		"open progress":            {[]edit{put(statusPath+"/properties/progress", `{"type":"object",`+open+`}`)}, nil},
+		"open status":              {[]edit{put(statusPath, `{"default":{"observedGeneration":-1},`+open+`}`)}, nil},
+		"no status":                {[]edit{remove(statusPath)}, []string{"as Current", "observedGeneration", "conditions", "progress"}},
+		"text generation":          {[]edit{put(statusPath+"/properties/observedGeneration", `{"type":"string"}`)}, []string{"is no integer"}},
+		"required field":           {[]edit{put(statusPath+"/required", `["observedGeneration","conditions"]`)}, []string{`refuse the default of the status, which does not fit the schema: add the marker +default={"conditions":[],"observedGeneration":-1}`}},
+		"unguessable field":        {[]edit{put(statusPath+"/required", `["id"]`), put(statusPath+"/properties/id", `{"type":"string","format":"uuid"}`)}, []string{"mark status.id +optional"}},
+		"own condition type":       {[]edit{put(conditionPath, `{"properties":{"type":{},"status":{}}}`)}, nil},
+		"condition with no status": {[]edit{remove(conditionPath + "/properties/status")}, []string{"status.conditions lacks status:"}},
+		"required heartbeat":       {[]edit{put(conditionPath+"/required/-", `"lastHeartbeatTime"`)}, []string{"must have lastHeartbeatTime"}},
+		"enum of types":            {[]edit{put(conditionPath+"/properties/type/enum", `["Ready"]`)}, []string{"Ready, Reconciling and Stalled"}},
+		"enum of reasons":          {[]edit{put(conditionPath+"/properties/reason/enum", `["Fine"]`)}, []string{"reason of a condition is an enum"}},
+		"bad storage version":      {[]edit{put("/spec/versions/-", `{"name":"v0","storage":true}`)}, []string{"v0", "v0", "v0", "v0"}},
+		"lossy storage version": {[]edit{put("/spec/versions/-", `{"name":"v0","storage":true,"schema":{"openAPIV3Schema":{"properties":{"status":{"default":{"observedGeneration":-1},`+open+
+			`,"properties":{"conditions":{"items":{"properties":{"type":{},"status":{},"reason":{},"message":{},"lastTransitionTime":{}}}}}}}}}}`)}, []string{"v0: this storage version drops observedGeneration"}},
+		"bad unserved version": {[]edit{put("/spec/versions/-", `{"name":"v0","served":false}`)}, nil},
+		"bad served version":   {[]edit{put("/spec/versions/-", `{"name":"v2","served":true}`)}, []string{"v2", "v2", "v2", "v2", "v2"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			assertFindings(t, kstatus.CheckCRD([]byte(editedCRD(t, tc.edits...)), withRecords), tc.want...)
@@ -95,7 +107,6 @@ func TestRecordsAreCheckedOnlyOnRequest(t *testing.T) {
 // Package kstatus cannot import progress, so it has its own lists of the fields.
 func TestCheckCRDKnowsEveryStoredField(t *testing.T) {
 	for path, stored := range map[string]reflect.Type{
-		statusPath + "/properties/conditions/items": reflect.TypeFor[metav1.Condition](),
 		ledgerPath:                             reflect.TypeFor[progress.Ledger](),
 		ledgerPath + "/properties/steps/items": reflect.TypeFor[progress.Record](),
 	} {
@@ -113,15 +124,19 @@ func manifests(t testing.TB) map[string]string {
 	require.NoError(t, err)
 	asYAML := string(data)
 	several := "# A comment.\n---\n---\nkind: Namespace\n--- # Another.\n" + asYAML + "---\n" + string(testapi.CRDs) + "---\n"
+	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(several)
+	require.NoError(t, err)
 	return map[string]string{
-		"YAML":                asYAML,
-		"JSON":                asJSON,
-		"JSON with a BOM":     "\uFEFF" + asJSON,
-		"stream of JSON":      `{"kind":"Namespace"}` + "\n" + asJSON,
-		"several documents":   several,
-		"BOM and CRLF":        "\uFEFF" + strings.ReplaceAll(several, "\n", "\r\n"),
-		"beside another kind": "kind: Catalog\nspec:\n  versions: ['1.0', '2.0']\n---\n" + asYAML,
-		"list from kubectl":   `{"apiVersion":"v1","kind":"List","items":[` + asJSON + `]}`,
+		"UTF-16":               wide,
+		"list from the server": `{"kind":"CustomResourceDefinitionList","items":[` + strings.Replace(asJSON, `"kind":"CustomResourceDefinition",`, "", 1) + `]}`,
+		"YAML":                 asYAML,
+		"JSON":                 asJSON,
+		"JSON with a BOM":      "\uFEFF" + asJSON,
+		"stream of JSON":       `{"kind":"Namespace"}` + "\n" + asJSON,
+		"several documents":    several,
+		"BOM and CRLF":         "\uFEFF" + strings.ReplaceAll(several, "\n", "\r\n"),
+		"beside another kind":  "kind: Catalog\nspec:\n  versions: ['1.0', '2.0']\n---\n" + asYAML,
+		"list from kubectl":    `{"apiVersion":"v1","kind":"List","items":[` + asJSON + `]}`,
 	}
 }
 
@@ -156,7 +171,7 @@ func FuzzCheckCRD(f *testing.F) {
 		basic, full := kstatus.CheckCRD([]byte(manifest), kstatus.CRDOptions{}), kstatus.CheckCRD([]byte(manifest), withRecords)
 		require.NotContains(t, full, nil)
 		require.GreaterOrEqual(t, len(full), len(basic), "asking for more found less")
-		if !strings.Contains(strings.ToLower(manifest), "status") && !strings.Contains(manifest, `\`) {
+		if !strings.Contains(strings.ToLower(manifest), "status") && !strings.Contains(manifest, "\x00") && !strings.Contains(manifest, `\`) {
 			require.NotEmpty(t, basic)
 		}
 	})

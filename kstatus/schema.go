@@ -1,6 +1,10 @@
 package kstatus
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"reflect"
+	"slices"
+)
 
 // node is a part of an OpenAPI schema. A nil node is for a value that the server prunes.
 type node struct {
@@ -8,8 +12,17 @@ type node struct {
 	Properties           map[string]*node
 	Items                *node
 	AdditionalProperties json.RawMessage // A schema or a boolean.
-	Default              json.RawMessage
+	Default              any
 	KeepsUnknown         bool `json:"x-kubernetes-preserve-unknown-fields"`
+	IntOrString          bool `json:"x-kubernetes-int-or-string"`
+
+	Required                           []string
+	Enum                               []any
+	Format, Pattern                    string
+	Minimum, Maximum                   *float64
+	ExclusiveMinimum, ExclusiveMaximum bool
+	MinLength, MinItems, MinProperties int
+	MaxLength                          *int
 }
 
 var keepsAll = &node{KeepsUnknown: true}
@@ -51,16 +64,11 @@ func (n *node) missing(fields []string) (missing []string) {
 	return missing
 }
 
-// defaultsToUnobserved reports whether a status that was never written gets an
-// observedGeneration that no object's generation equals. The default may be on the
-// field, provided that the status has one too.
-func (n *node) defaultsToUnobserved() bool {
-	var status struct{ ObservedGeneration *int64 }
-	if n == nil || json.Unmarshal(n.Default, &status) != nil {
-		return false
-	}
-	if f := n.field("observedGeneration"); status.ObservedGeneration == nil && f != nil {
-		_ = json.Unmarshal(f.Default, &status.ObservedGeneration) // Without a default it stays nil.
-	}
-	return status.ObservedGeneration != nil && *status.ObservedGeneration < 0
+func (n *node) inRange(v float64) bool {
+	return (n.Minimum == nil || v > *n.Minimum || v == *n.Minimum && !n.ExclusiveMinimum) &&
+		(n.Maximum == nil || v < *n.Maximum || v == *n.Maximum && !n.ExclusiveMaximum)
+}
+
+func (n *node) lists(value any) bool {
+	return slices.ContainsFunc(n.Enum, func(allowed any) bool { return reflect.DeepEqual(allowed, value) })
 }
