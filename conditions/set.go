@@ -16,6 +16,8 @@ import (
 const (
 	maxMessage = 32768
 	maxReason  = 1024
+	// maxForeignMessage is for other condition types. It is the limit of Cluster API v1beta1.
+	maxForeignMessage = 10240
 )
 
 // Object is a Kubernetes object, typed or unstructured.
@@ -55,7 +57,11 @@ func set(status shape.Status, c *metav1.Condition) (bool, error) {
 		return false, fmt.Errorf("condition %s: %w", c.Type, err)
 	}
 	c.Reason = text.Reason(c.Reason, maxReason, "Unspecified")
-	c.Message = text.Cut(c.Message, maxMessage)
+	limit := maxMessage
+	if !status.HasStandardConditions() {
+		limit = maxForeignMessage
+	}
+	c.Message = text.Cut(c.Message, limit)
 	switch {
 	case same(old, c):
 		return false, nil
