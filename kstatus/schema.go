@@ -21,8 +21,8 @@ type node struct {
 	Format, Pattern                    string
 	Minimum, Maximum                   *float64
 	ExclusiveMinimum, ExclusiveMaximum bool
-	MinLength, MinItems, MinProperties int
-	MaxLength                          *int
+	MinLength, MinItems, MinProperties float64
+	MaxLength                          *float64
 }
 
 var keepsAll = &node{KeepsUnknown: true}

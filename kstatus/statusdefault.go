@@ -143,16 +143,16 @@ func (n *node) admits(value any) bool {
 		return n.inRange(v)
 	case string:
 		matches, _ := regexp.MatchString(n.Pattern, v)
-		return matches && len(v) >= n.MinLength && (n.MaxLength == nil || len(v) <= *n.MaxLength)
+		return matches && float64(len(v)) >= n.MinLength && (n.MaxLength == nil || float64(len(v)) <= *n.MaxLength)
 	case []any:
-		return len(v) >= n.MinItems && !slices.ContainsFunc(v, func(item any) bool { return !n.Items.admits(item) })
+		return float64(len(v)) >= n.MinItems && !slices.ContainsFunc(v, func(item any) bool { return !n.Items.admits(item) })
 	case map[string]any:
 		for name, inner := range v {
 			if !n.Properties[name].admits(inner) {
 				return false
 			}
 		}
-		return len(v) >= n.MinProperties && !slices.ContainsFunc(n.Required, func(name string) bool { return v[name] == nil })
+		return float64(len(v)) >= n.MinProperties && !slices.ContainsFunc(n.Required, func(name string) bool { return v[name] == nil })
 	}
 	return true
 }
