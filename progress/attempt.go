@@ -34,7 +34,7 @@ func AttemptFrom(ctx context.Context) Attempt {
 
 // PreviousInput decodes the input of the step's last success into the pointers,
 // one for each value given to [Input]. It reports false if there was no success
-// with [KeepInput].
+// with [KeepInput], or if a third input has been tried since and may be half applied.
 func (a Attempt) PreviousInput(pointers ...any) (bool, error) {
 	if a.previous == "" {
 		return false, nil
@@ -50,11 +50,11 @@ func (a Attempt) PreviousInput(pointers ...any) (bool, error) {
 	return true, nil
 }
 
-// withAttempt returns the context for a handler that starts from rec.
-func withAttempt(ctx context.Context, rec *Record, began time.Time) context.Context {
+// newAttempt returns the attempt of a handler that starts from rec.
+func newAttempt(rec *Record, began time.Time) *Attempt {
 	a := &Attempt{Number: rec.Attempts + 1, Started: rec.Started.Time(), Cause: Retry, Interrupted: rec.Interrupted, previous: rec.KeptInput}
 	if rec.State == Pending {
 		a.Started, a.Cause = began, cmp.Or(rec.Cause, FirstRun)
 	}
-	return context.WithValue(ctx, attemptKey{}, a)
+	return a
 }

@@ -10,8 +10,6 @@ import (
 	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/util/sets"
-
-	"github.com/headway/headway/internal/text"
 )
 
 const maxName = 128
@@ -37,6 +35,10 @@ type call struct {
 	root bool
 	// ownDeadline is set if the step's own policy has a deadline.
 	ownDeadline bool
+	// undated is set if its success is stored without the time, to save room.
+	undated bool
+	// key is its key, in an Each.
+	key string
 	// repeatUpTo voids a success that is no later: a parent repeats on its interval.
 	repeatUpTo time.Time
 }
@@ -61,10 +63,12 @@ func (r *Run) newCall(c *call, name string, once bool, opts []Option) error {
 		return err
 	}
 	if len(opts) == 0 {
-		c.policy = r.tracker.opts.Policy
+		c.policy = r.policyFor(c.name)
 		return nil
 	}
 	switch {
+	case c.invalid != nil:
+		return c.invalid
 	case !once && c.onceOnly != "":
 		return fmt.Errorf("the option %s is for Once: remove it, or call Once", c.onceOnly)
 	case c.every < 0 || 0 < c.every && c.every < time.Second:
@@ -75,7 +79,7 @@ func (r *Run) newCall(c *call, name string, once bool, opts []Option) error {
 	if err := c.policy.Validate(); err != nil {
 		return err
 	}
-	c.policy = c.policy.Or(r.tracker.opts.Policy)
+	c.policy = c.policy.Or(r.policyFor(c.name))
 	return nil
 }
 
@@ -97,34 +101,6 @@ func checkName(name string) error {
 		return errors.New("the name is unusable: use up to 128 bytes of printable text that start with a letter or digit, " +
 			"hold no slash and end in no space; for names that come from data, use Each")
 	}
-	return nil
-}
-
-// setInput computes the digest. A parent's input is part of it, so that a parent
-// that runs again does not skip its children.
-func (r *Run) setInput(c *call, inputs []any) error {
-	parent := r.current().digest
-	if len(inputs) == 0 {
-		c.digest = parent
-		return nil
-	}
-	data, err := encode(inputs)
-	if err != nil {
-		return fmt.Errorf("its input cannot be encoded: %w", err)
-	}
-	if c.keepInput {
-		if len(data) > maxKept {
-			return fmt.Errorf("its input is %d bytes of JSON, over the limit of %d for KeepInput: keep less", len(data), maxKept)
-		}
-		c.kept = string(data)
-	}
-	// The names are salt: equal inputs of different steps or objects do not show as equal.
-	var buffer [256]byte
-	salted := append(buffer[:0], data...)
-	for _, salt := range [...]string{r.under.obj.GetNamespace(), r.under.obj.GetName(), c.name, parent} {
-		salted = append(append(salted, 0), salt...)
-	}
-	c.digest = text.Digest(salted)
 	return nil
 }
 

@@ -3,6 +3,7 @@ package progress
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/headway/headway/internal/shape"
 	"github.com/headway/headway/internal/text"
@@ -16,11 +17,12 @@ type circumstances struct {
 	generation int64
 	retry      string // A digest of the retry annotation, or empty.
 	spec       string // A digest of the desired state, or empty until needed.
+	secretKey  []byte // The tracker's, if the object is a Secret.
 }
 
-func (c *circumstances) observe(obj Object, retryKey string, records []Record) {
-	*c = circumstances{obj: obj, uid: string(obj.GetUID()), generation: obj.GetGeneration()}
-	if value := strings.TrimSpace(obj.GetAnnotations()[retryKey]); value != "" {
+func (c *circumstances) observe(obj Object, t *Tracker, records []Record) {
+	*c = circumstances{obj: obj, uid: string(obj.GetUID()), generation: obj.GetGeneration(), secretKey: t.secretKey}
+	if value := strings.TrimSpace(obj.GetAnnotations()[t.retryKey]); value != "" {
 		c.retry = text.Digest([]byte(value))
 	}
 	// A handler may edit the spec in memory, so take the digest before any runs.
@@ -38,10 +40,18 @@ func (c *circumstances) sameGeneration(rec *Record) bool {
 // specDigest costs as much as the spec is large, so a settled pass never calls it.
 func (c *circumstances) specDigest() string {
 	if c.spec == "" {
-		data, _ := shape.DesiredJSON(c.obj) // It was decoded from JSON.
-		c.spec = text.Digest(append(data, c.obj.GetNamespace()+"/"+c.obj.GetName()...))
+		if c.secretKey != nil {
+			c.spec = c.secretDigest()
+		} else {
+			c.spec = text.Digest(c.desired())
+		}
 	}
 	return c.spec
+}
+
+func (c *circumstances) desired() []byte {
+	data, _ := shape.DesiredJSON(c.obj) // It was decoded from JSON.
+	return append(data, c.obj.GetNamespace()+"/"+c.obj.GetName()...)
 }
 
 // remember notes the circumstances in a record that was opened in this pass.
@@ -54,9 +64,20 @@ func (c *circumstances) remember(rec *Record) {
 	}
 }
 
-// reopens reports whether a person has done something since rec was opened. A
-// retry annotation that was removed, as by a replace, asks for nothing.
-func (c *circumstances) reopens(rec *Record) bool {
-	return c.retry != "" && c.retry != rec.RetryDigest ||
-		!c.sameGeneration(rec) && rec.SpecDigest != c.specDigest()
+// reopens reports whether a person has done something since rec was opened. An edit of
+// the spec does not end a delay that the step's error asked for.
+func (c *circumstances) reopens(rec *Record, now time.Time) bool {
+	return c.retryRequested(rec) || c.edited(rec) && !rec.heldBack(now)
+}
+
+// retryRequested is false for a retry annotation that was removed, as by a replace.
+func (c *circumstances) retryRequested(rec *Record) bool {
+	return c.retry != "" && c.retry != rec.RetryDigest
+}
+
+func (c *circumstances) edited(rec *Record) bool {
+	if c.secretKey != nil {
+		return c.secretEdited(rec)
+	}
+	return !c.sameGeneration(rec) && rec.SpecDigest != c.specDigest()
 }

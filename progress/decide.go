@@ -20,6 +20,7 @@ const (
 func (c *call) decide(rec *Record, now time.Time, reopened, woken bool) action {
 	rec.Name = c.name
 	rec.Attempts = min(rec.Attempts, math.MaxInt32-1) // So that one more never overflows.
+	c.correctTimes(rec, now)
 	switch {
 	case rec.State == "" && c.alreadyDone:
 		c.succeed(rec, now, "")
@@ -51,6 +52,9 @@ func (c *call) decideUnfinished(rec *Record, now time.Time, woken bool) action {
 		rec.State, rec.Interrupted = Retrying, true
 		rec.Reason, rec.Message = "Interrupted", "the controller stopped during the attempt"
 	}
+	if rec.State == Exhausted && inCleanup(c.name) && c.policy.MaxAttempts == 0 && c.policy.Deadline == 0 {
+		rec.State = Retrying // Cleanup gives up only at a step's own limits.
+	}
 	due := !now.Before(rec.NextAttempt.Time())
 	if rec.State == Retrying {
 		// An attempt that is due is still made after the deadline, which may have
@@ -59,6 +63,8 @@ func (c *call) decideUnfinished(rec *Record, now time.Time, woken bool) action {
 	}
 	switch {
 	case rec.State == Waiting, rec.State == Retrying && due, rec.State == Failed && (c.root || !c.once):
+		return attempt
+	case rec.State == Failed && rec.NextAttempt != "" && (due || woken): // That it is terminal was a guess.
 		return attempt
 	case rec.State == Retrying && (woken || rec.Nested), rec.State == Exhausted && rec.Nested && c.root:
 		return early
@@ -72,7 +78,7 @@ func (c *call) repeats(rec *Record, now time.Time) bool {
 		return false
 	}
 	last := rec.LastSuccess.Time()
-	return c.every > 0 && !now.Before(last.Add(c.every)) || !last.After(c.repeatUpTo)
+	return c.every > 0 && !now.Before(last.Add(c.every)) || !last.After(c.repeatUpTo) || last.Sub(now) > clockSkew
 }
 
 func (r *Record) changeCause() Cause {
@@ -84,6 +90,9 @@ func (r *Record) changeCause() Cause {
 
 // open gives a record a fresh budget. What the last success left is kept.
 func (r *Record) open(digest string, cause Cause) {
+	if digest != r.InputDigest && r.triedAnotherInput() {
+		r.KeptInput = ""
+	}
 	*r = Record{
 		Name: r.Name, State: Pending, InputDigest: digest, Cause: cause,
 		Interrupted: r.Interrupted || r.State == Running,
@@ -91,36 +100,19 @@ func (r *Record) open(digest string, cause Cause) {
 	}
 }
 
+// triedAnotherInput reports whether the step may have run with another input than that of
+// its last success.
+func (r *Record) triedAnotherInput() bool {
+	return r.unfinished() && r.Cause != Interval && r.InputDigest != ""
+}
+
 // succeed makes rec the record of a step that is done. An Ensure has none.
 func (c *call) succeed(rec *Record, now time.Time, result string) {
 	*rec = Record{}
 	if c.once {
-		*rec = Record{Name: c.name, State: Succeeded, LastSuccess: stamp(now), InputDigest: c.digest, KeptInput: c.kept, Result: result}
+		*rec = Record{Name: c.name, State: Succeeded, InputDigest: c.digest, KeptInput: c.kept, Result: result}
+		if !c.undated {
+			rec.LastSuccess = stamp(now)
+		}
 	}
-}
-
-// limit gives up on rec if it is out of attempts or, with byTime, of time.
-func (c *call) limit(rec *Record, now time.Time, byTime bool) {
-	switch deadline := c.deadline(rec); {
-	case rec.State == Retrying && c.policy.MaxAttempts > 0 && rec.Attempts >= c.policy.MaxAttempts:
-		rec.Reason = reasonOutOfAttempts
-	case byTime && !deadline.IsZero() && !now.Before(deadline):
-		rec.Reason = reasonOutOfTime
-	default:
-		return
-	}
-	rec.State, rec.NextAttempt, rec.WaitingSince = Exhausted, "", ""
-}
-
-const (
-	reasonOutOfAttempts = "AttemptsExhausted"
-	reasonOutOfTime     = "DeadlineExceeded"
-)
-
-// deadline returns the zero time if there is none.
-func (c *call) deadline(rec *Record) time.Time {
-	if c.policy.Deadline == 0 || rec.Started == "" {
-		return time.Time{}
-	}
-	return rec.Started.Time().Add(c.policy.Deadline)
 }

@@ -1,23 +1,15 @@
 package progress
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/url"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/headway/headway/internal/text"
-)
-
-// A batch of an Each ends when it has taken a while, or when it is many times all
-// that was done before it, so that the bytes written grow in step with the keys.
-const (
-	minBatch  = 100
-	growth    = 9
-	batchTime = 5 * time.Second
 )
 
 // Each runs one Once step per key, in turn, under the name "name/key". Keys are
@@ -27,8 +19,10 @@ const (
 // Successes are saved in batches, so a crash repeats up to a batch. The records
 // of keys that are no longer given are dropped.
 func (r *Run) Each(ctx context.Context, name string, keys []string, h func(ctx context.Context, key string) error, opts ...Option) error {
-	if len(r.frames) == 0 {
-		return errOutsidePass
+	r.gate.Lock()
+	defer r.gate.Unlock()
+	if err := r.admit(ctx); err != nil {
+		return err
 	}
 	var group call
 	err := r.newCall(&group, name, true, opts)
@@ -38,49 +32,76 @@ func (r *Run) Each(ctx context.Context, name string, keys []string, h func(ctx c
 	case h == nil:
 		err = errNilHandler
 	case group.result != nil:
-		err = errors.New("the option Result is for one step: call Once with it inside the handler")
+		err = errors.New("the option Result is for one step: call Once")
 	default:
 		members, err = r.members(&group, keys)
 	}
 	if err != nil {
-		return r.current().note(r.misuse(group.name, err), true, false)
+		return r.refuse(group.name, err)
 	}
 	if own := r.records.get(group.name); own.unfinished() { // It was a single step until now.
 		r.records.put(group.name, &noRecord)
 	}
+	r.calling(&group)
+	r.limitAlreadyDone(&group)
 	r.dropLeavers(ctx, group.name)
+	r.reachMembers(&group, members)
 	r.voidChanged(ctx, &group, members)
 	problem, open := r.runMembers(ctx, &group, members, h)
-	return r.current().note(problem, open, group.optional)
+	return r.ended(&group, problem, open)
 }
 
 // member is what sets one key's call apart from the group's.
-type member struct{ key, name, digest, kept string }
+type member struct {
+	key, name, digest, kept string
+	inputs                  []any
+}
+
+func (c *call) become(m *member) {
+	c.key, c.name, c.digest, c.kept, c.inputs = m.key, m.name, m.digest, m.kept, m.inputs
+}
+
+// What the stores have room for, and what a success takes beside its name.
+const (
+	ledgerRoom = 950_000
+	recordSize = 120
+)
 
 func (r *Run) members(group *call, keys []string) ([]member, error) {
 	if len(r.called)+len(keys) >= MaxSteps {
 		return nil, errTooManySteps
 	}
-	if err := r.claim(group.name); err != nil {
+	if err := cmp.Or(r.claim(group.name), r.checkKeys(keys)); err != nil {
 		return nil, err
 	}
 	members := make([]member, 0, len(keys))
-	c := *group
+	c, size := *group, 0
 	for _, key := range keys {
-		c.name = group.name + "/" + escapeKey(key)
+		c.key, c.name = key, group.name+"/"+escapeKey(key)
 		if r.claim(c.name) != nil {
 			continue
 		}
-		inputs := group.inputs
 		if group.keyInput != nil {
-			inputs = append(slices.Clip(inputs), group.keyInput(key))
+			c.inputs = append(slices.Clip(group.inputs), group.keyInput(key))
 		}
-		if err := r.setInput(&c, inputs); err != nil {
+		if err := r.setInput(&c); err != nil {
 			return nil, fmt.Errorf("at %q, %w", c.name, err)
 		}
-		members = append(members, member{key, c.name, c.digest, c.kept})
+		members = append(members, member{key, c.name, c.digest, c.kept, c.inputs})
+		size += len(c.name) + recordSize
 	}
+	group.undated = size > ledgerRoom && group.every == 0 // Only an interval needs the time.
 	return members, nil
+}
+
+// limitAlreadyDone lets AlreadyDone cover only the keys of the first pass that calls the group.
+func (r *Run) limitAlreadyDone(group *call) {
+	if !group.mayBeDone {
+		return
+	}
+	note := seenPrefix + group.name
+	group.alreadyDone = group.alreadyDone && r.records.get(note).State == "" && len(below(r.records.all(), group.name+"/")) == 0
+	r.records.put(note, &Record{State: Succeeded})
 }
 
 // escapeKey makes any text one segment of a record's name. Escaping leaves no "#",
@@ -98,15 +119,18 @@ func (r *Run) dropLeavers(ctx context.Context, group string) {
 	prefix := group + "/"
 	records := below(r.records.sorted, prefix)
 	for i := range records {
-		name := records[i].Name
-		owner := name
-		if end := strings.IndexByte(name[len(prefix):], '/'); end >= 0 {
-			owner = name[:len(prefix)+end]
-		}
-		if !r.called.Has(owner) {
-			r.drop(ctx, name)
+		if owner := childOf(prefix, records[i].Name); !r.called.Has(owner) {
+			r.dropTree(ctx, owner)
 		}
 	}
+}
+
+// childOf returns the name up to the end of its first segment after the prefix.
+func childOf(prefix, name string) string {
+	if end := strings.IndexByte(name[len(prefix):], '/'); end >= 0 {
+		return name[:len(prefix)+end]
+	}
+	return name
 }
 
 // voidChanged saves in one write, not one per key, that successes are void.
@@ -125,22 +149,21 @@ func (r *Run) runMembers(ctx context.Context, group *call, members []member, h f
 	var anyOpen bool
 	c := *group
 	c.label, c.batched = group.label+"/*", true
-	first, saved, batchStart := r.batched, r.batched, r.now()
-	for _, m := range members {
-		c.name, c.digest, c.kept = m.name, m.digest, m.kept
-		problem, open := r.step(ctx, &c, func(ctx context.Context) error { return h(ctx, m.key) })
+	keys := newBatch(r.backlog.batched, r.now())
+	for i := range members {
+		c.become(&members[i])
+		problem, open := r.step(ctx, &c, func(ctx context.Context) error { return h(ctx, members[i].key) })
 		if anyOpen = anyOpen || open; problem != nil {
 			if problems = append(problems, problem); !group.optional {
 				r.current().keys = problems
 			}
 		}
-		batch := r.batched - saved
-		if batch > 0 && !group.batched && (batch >= max(minBatch, growth*(saved-first)) || r.now().Sub(batchStart) >= batchTime) {
-			r.successes, saved, batchStart = r.successes+1, r.batched, r.now()
+		if !group.batched && keys.begun(r.backlog.batched) && keys.ends(r.backlog.batched, r.now()) {
+			r.backlog.urgent = true
 		}
 	}
-	if r.batched > saved && !group.batched {
-		r.successes++
+	if !group.batched && keys.begun(r.backlog.batched) {
+		r.backlog.succeeded(false, r.now())
 	}
 	r.current().keys = nil
 	done := len(members) - len(problems)

@@ -23,6 +23,8 @@ type ending struct {
 	// nested is set if it has to run again to reach the steps inside it.
 	nested bool
 	random float64
+	// forget is what it asked to forget that is not inside it.
+	forget []string
 }
 
 // fold makes rec the record that follows it after a run. It depends on its arguments alone.
@@ -42,6 +44,9 @@ func (c *call) fold(rec *Record, act action, end *ending) {
 	}
 	rec.Reason, rec.Message, rec.Nested = end.mark.Reason, end.message, end.nested
 	rec.NextAttempt, rec.Interrupted = "", false
+	if from != Waiting {
+		rec.WaitingSince = ""
+	}
 
 	if end.err == nil || end.mark.Class == retry.ClassWaiting {
 		rec.State, rec.WaitingSince = Waiting, cmp.Or(rec.WaitingSince, stamp(end.began))
@@ -55,18 +60,24 @@ func (c *call) fold(rec *Record, act action, end *ending) {
 		if rec.State = Failed; from != Failed {
 			rec.Attempts++
 		}
+		if end.mark.Inferred && c.once && !c.root { // Any other step runs on every pass, and must not write on each.
+			rec.NextAttempt = stampUp(end.ended.Add(c.longestDelay(end.random)))
+		}
 		return
 	}
 	rec.State = Retrying
 	rec.Attempts++
 	rec.NextAttempt = stampUp(end.ended.Add(max(c.policy.Backoff(rec.Attempts, end.random), end.mark.After)))
+	if end.mark.After > 0 {
+		rec.WaitingSince = stampUp(end.ended.Add(end.mark.After))
+	}
 	c.limit(rec, end.ended, true)
 }
 
 // running returns the record that shows a slow step running. It is written as
 // if the attempt had failed, which is what a crash must leave behind.
 func (c *call) running(rec Record, now time.Time, random float64) Record {
-	rec.State, rec.Started = Running, cmp.Or(rec.Started, stamp(now))
+	rec.State, rec.Started, rec.WaitingSince = Running, cmp.Or(rec.Started, stamp(now)), ""
 	rec.Attempts++
 	rec.NextAttempt = stampUp(now.Add(c.policy.Backoff(rec.Attempts, random)))
 	return rec
@@ -79,6 +90,10 @@ func (c *call) next(rec *Record, end *ending) time.Time {
 	switch {
 	case rec.State == Succeeded && c.every > 0:
 		return rec.LastSuccess.Time().Add(c.every)
+	case rec.State == Failed && rec.NextAttempt == "" && end != nil && end.mark.Inferred:
+		return end.ended.Add(c.longestDelay(end.random))
+	case rec.State == Failed:
+		return rec.NextAttempt.Time()
 	case rec.State == Retrying:
 		due = rec.NextAttempt.Time()
 	case rec.State != Waiting, end.err == nil && !c.ownDeadline: // Children ask for their own passes.
@@ -88,7 +103,7 @@ func (c *call) next(rec *Record, end *ending) time.Time {
 	case end.err != nil:
 		due = end.ended.Add(c.policy.Poll(end.ended.Sub(rec.WaitingSince.Time()), end.random))
 	}
-	return earliest(due, c.deadline(rec))
+	return earliest(due, deadline(c.policy, rec))
 }
 
 // earliest treats the zero time as never.

@@ -26,13 +26,16 @@ func TestDigestsArePartOfTheFormat(t *testing.T) {
 		g.once("plain", nil, progress.Input("eu")),
 		g.once("text", nil, progress.Input("<a&b> \"é\"\n\u2028", "")),
 		g.once("mixed", errBoom, progress.Input(1, 2.5, true, nil, map[string]int{"b": 2, "a": 1}, []byte{1}, epoch)),
-		g.parent(all(g.once("own", nil, progress.Input(2)), g.once("shared", nil)), progress.Input(1)),
+		g.parent(g.once("shared", nil), progress.Input(1)),
 		g.each([]string{"x/y z", strings.Repeat("k", 129)}, nil, progress.Input(1), progress.KeyInput(func(key string) int { return len(key) })),
 	))
 	digests := map[string]string{}
-	for _, rec := range g.ledger().Steps {
-		digests[rec.Name] = rec.InputDigest
+	for _, name := range g.names() {
+		digests[name] = g.record(name).InputDigest
 	}
+	other := newRig(t)
+	other.pass(other.step(kinds["Ensure"], "parent", other.once("own", nil, progress.Input(2)), progress.Input(1)))
+	digests["parent/own"] = other.record("parent/own").InputDigest
 	assert.Equal(t, map[string]string{
 		"none":          "",
 		"plain":         "64b1e080756aa07b294fcb0b",

@@ -71,6 +71,8 @@ func (r *Run) confirm(ctx context.Context) bool {
 // checkpoint saves the records, with the tentative ones among them, and reports
 // whether the pass may go on. If it may not, the tentative ones are taken back.
 func (r *Run) checkpoint(ctx context.Context, next string, tentative ...Record) bool {
+	r.noteOwed()
+	r.storeTrail()
 	before := make([]*Record, len(tentative))
 	for i, rec := range tentative {
 		before[i] = r.records.get(rec.Name)
@@ -82,6 +84,6 @@ func (r *Run) checkpoint(ctx context.Context, next string, tentative ...Record) 
 		}
 		return false
 	}
-	r.saved = r.successes
+	r.backlog.saved()
 	return true
 }

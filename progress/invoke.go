@@ -1,10 +1,13 @@
 package progress
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/headway/headway/internal/errtree"
@@ -15,39 +18,10 @@ import (
 // maxMessage is how much of an error's text a record keeps, in bytes.
 const maxMessage = 512
 
-// frame is a handler that is running, as the steps inside it see it.
-type frame struct {
-	name, label, digest string
-	repeatUpTo          time.Time
-	batched, optional   bool
-	timeout             *time.Timer // The body's, which ends when it calls a step.
-
-	called   bool
-	open     bool
-	problems []*stepError
-	keys     []*stepError // Of the Each that it is in the middle of.
-}
-
-func (r *Run) current() *frame { return &r.frames[len(r.frames)-1] }
-
-// note records how a step inside the handler ended, and returns its error.
-func (f *frame) note(problem *stepError, open, optional bool) error {
-	f.called, f.open = true, f.open || open
-	if problem == nil {
-		return nil
-	}
-	problem.ignorable = optional
-	f.problems = append(f.problems, problem)
-	return problem
-}
-
 // invoke runs a handler and fills in the ending.
 func (r *Run) invoke(ctx context.Context, c *call, rec *Record, h Handler, end *ending) {
-	if len(r.frames) > 0 && r.current().timeout != nil {
-		r.current().timeout.Stop()
-	}
-	r.frames = append(r.frames, frame{name: c.name, label: c.label, digest: c.digest, repeatUpTo: c.repeatUpTo, batched: c.batched, optional: c.optional})
-	f, depth := r.current(), len(r.frames)
+	attempt := newAttempt(rec, end.began)
+	f, depth := r.push(c, attempt)
 	if rec.Cause == Interval && rec.LastSuccess.Time().After(f.repeatUpTo) {
 		f.repeatUpTo = rec.LastSuccess.Time()
 	}
@@ -57,33 +31,41 @@ func (r *Run) invoke(ctx context.Context, c *call, rec *Record, h Handler, end *
 		defer cancel()
 	}
 
-	err := protect(withAttempt(ctx, rec, end.began), h, &end.stack)
-	f, r.frames = &r.frames[depth-1], r.frames[:depth-1] // The steps inside may have moved it.
-
+	err := r.gate.outside(context.WithValue(ctx, attemptKey{}, attempt), h, &end.stack)
+	f = r.await(depth)
 	if err != nil {
-		end.err, _ = r.ownError(err)
+		end.err, _ = r.ownError(err, nil)
+	} else {
+		r.checkOwed(f)
 	}
-	end.children, end.open, f.problems = combine(f.problems), f.open, nil
+	r.pop()
+
+	end.children, end.open, end.forget = combine(f.problems), f.open, r.notInside(f)
 	if err != nil && end.err == nil && end.children == nil {
 		end.err = retry.Waiting(err) // The error of a step outside it, which it needs.
 	}
 	end.nested = f.open || f.called && c.root
-	if end.err == nil && !f.open && c.result != nil {
-		end.result, end.err = encodeResult(c.result.pointer())
-	}
 	if end.err != nil || end.open || c.once {
 		end.ended = r.now()
 	}
-	if end.err != nil {
-		r.outOfTime = r.outOfTime || ctx.Err() != nil
-		message := errtree.Text(end.err)
-		if cause := context.Cause(ctx); errors.Is(cause, errTimeout) {
-			message = fmt.Sprintf("timed out after %v: %s", c.policy.Timeout, message)
-		}
-		end.mark = retry.Classify(end.err, r.tracker.opts.Classifiers...)
-		end.message = text.Line(r.tracker.opts.Redact(message), maxMessage)
-		end.random = r.random()
+	r.judge(ctx, c, end)
+}
+
+// judge fills in what follows from a handler's own error, or its result.
+func (r *Run) judge(ctx context.Context, c *call, end *ending) {
+	if end.err == nil && !end.open && c.result != nil {
+		end.result, end.err = encodeResult(c.result.pointer())
 	}
+	if end.err == nil {
+		return
+	}
+	r.outOfTime = r.outOfTime || ctx.Err() != nil
+	end.mark = retry.Classify(end.err, r.tracker.opts.Classifiers...)
+	end.message = text.Line(r.tracker.opts.Redact(errtree.Text(end.err)), maxMessage)
+	if errors.Is(context.Cause(ctx), errTimeout) {
+		end.message = text.Cut(fmt.Sprintf("timed out after %v: %s", c.policy.Timeout, end.message), maxMessage)
+	}
+	end.random = r.random()
 }
 
 var errTimeout = fmt.Errorf("the attempt timed out: %w", context.DeadlineExceeded)
@@ -111,25 +93,58 @@ func protect(ctx context.Context, h Handler, stack *string) (err error) {
 	return h(ctx)
 }
 
-// ownError returns err without the errors of this pass's steps, and whether it
-// held any. A step's error that a handler returns counts even if it is optional:
-// the handler may have stopped early because of it.
-func (r *Run) ownError(err error) (own error, pruned bool) { //nolint:revive // The error is the value here.
-	if e, ok := err.(*stepError); ok && e.run == r { //nolint:errorlint // The walk is outermost first.
-		e.ignorable = false
+// ownError returns err without the errors of this pass's steps, and whether it held
+// any. Those take the outermost mark around them. A step's error that a handler returns
+// counts even if it is optional: the handler may have stopped early because of it.
+func (r *Run) ownError(err error, outer *retry.Mark) (own error, pruned bool) { //nolint:revive // The error is the value here.
+	children := errtree.Children(err)
+	mark, marked := retry.OwnMark(err, r.tracker.opts.Classifiers...)
+	var steps []*stepError
+	if e, ok := err.(*stepError); ok && e != nil && e.run == r { //nolint:errorlint // The walk is outermost first.
+		steps = []*stepError{e}
+	} else if marked && len(children) > 0 {
+		outer = cmp.Or(outer, &mark)
+	} else if len(children) == 0 {
+		steps = r.quotedIn(err)
+	}
+	for _, e := range steps {
+		if e.ignorable = false; outer != nil {
+			e.remark(*outer)
+		}
+	}
+	if steps != nil {
 		return nil, true
 	}
+
 	var rest []error
-	for _, child := range errtree.Children(err) {
-		own, changed := r.ownError(child)
+	for _, child := range children {
+		own, changed := r.ownError(child, outer)
 		rest, pruned = append(rest, own), pruned || changed
 	}
-	if !pruned {
+	switch {
+	case !pruned:
 		return err, false
+	case marked:
+		return mark.Wrap(errors.Join(rest...)), true
 	}
-	own = errors.Join(rest...)
-	if mark, ok := err.(errtree.Rewrapper); ok {
-		own = mark.Rewrap(own)
+	return errors.Join(rest...), true
+}
+
+// quotedIn returns the errors of steps whose text is in err's, as after %v or %q.
+func (r *Run) quotedIn(err error) (quoted []*stepError) {
+	var message string
+	for i := range r.frames {
+		for _, e := range r.frames[i].problems {
+			if message == "" {
+				message = errtree.Text(err)
+			}
+			if !strings.Contains(message, "step ") {
+				return nil
+			}
+			if escaped := strconv.Quote(e.text); strings.Contains(message, e.text) || strings.Contains(message, escaped[1:len(escaped)-1]) {
+				quoted = append(quoted, e)
+			}
+		}
 	}
-	return own, true
+	return quoted
 }

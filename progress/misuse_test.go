@@ -49,7 +49,7 @@ func TestMisuseStallsAndNamesTheFix(t *testing.T) {
 		"nil result":            {g.once("a", nil, progress.Result[int](nil)), "pass the address of a variable"},
 		"bad policy":            {g.once("a", nil, progress.Policy(retry.Policy{Delay: 5})), "retry.Policy.Delay"},
 		"KeyInput in Once":      {g.once("a", nil, progress.KeyInput(strings.ToUpper)), "KeyInput is for Each"},
-		"Result in Each":        {g.each(one, nil, progress.Result(new(int))), "call Once with it inside"},
+		"Result in Each":        {g.each(one, nil, progress.Result(new(int))), "Result is for one step"},
 		"bad input in Each":     {g.each(one, nil, progress.Input(math.NaN())), `at "a/k"`},
 		"too many keys":         {g.each(numbered(progress.MaxSteps), nil), "split the work"},
 		"function as input":     {input(func() {}), "JSON has no form for a func()"},

@@ -68,8 +68,8 @@ func TestParentThatRetriesSkipsFinishedChildren(t *testing.T) {
 func TestParentsInputIsItsChildrensToo(t *testing.T) {
 	g := newRig(t)
 	children := all(g.once("plain", nil), g.once("own", nil, progress.Input("x")))
-	g.pass(g.parent(children, progress.Input(1)))
-	g.pass(g.parent(children, progress.Input(2)))
+	g.pass(g.parent(children, progress.Input(1, "x")))
+	g.pass(g.parent(children, progress.Input(2, "x")))
 	assert.Subset(t, g.trace, []string{"parent", "plain", "own"})
 }
 

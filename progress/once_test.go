@@ -90,7 +90,7 @@ func TestPreviousInputIsThatOfTheLastSuccess(t *testing.T) {
 	require.NoError(t, err)
 	assert.False(t, found)
 
-	g.pass(g.once("a", errBoom, progress.Input("us", 2), progress.KeepInput()))
+	g.advance(g.pass(g.once("a", errBoom, progress.Input("ap", 3), progress.KeepInput())).RequeueAfter)
 	g.pass(g.once("a", nil, progress.Input("ap", 3), progress.KeepInput()))
 	found, err = g.attempts["a"].PreviousInput(&region, &size)
 	require.NoError(t, err)

@@ -1,8 +1,6 @@
 package progress
 
 import (
-	"encoding"
-	"encoding/json"
 	"reflect"
 	"sync"
 )
@@ -71,7 +69,7 @@ func (s *sight) visit(at position, seen map[position]bool) (fields [][]int) {
 	if at.addressable && t.Kind() != reflect.Pointer && t.Kind() != reflect.Interface {
 		methods = reflect.PointerTo(t)
 	}
-	if seen[at] || methods.Implements(reflect.TypeFor[json.Marshaler]()) || methods.Implements(reflect.TypeFor[encoding.TextMarshaler]()) {
+	if seen[at] || hasEncoder(methods) {
 		return nil
 	}
 	seen[at] = true

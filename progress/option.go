@@ -1,8 +1,13 @@
 package progress
 
 import (
+	"encoding/json"
+	"errors"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/headway/headway/internal/text"
 	"github.com/headway/headway/retry"
 )
 
@@ -23,13 +28,15 @@ type settings struct {
 	mayBeDone   bool // AlreadyDone was given, true or not.
 	// onceOnly names an option that was given and means nothing to an Ensure.
 	onceOnly string
+	// invalid is what is wrong with an option's own arguments.
+	invalid error
 }
 
 // Input is what a step's work depends on, including the inputs of the steps it
 // builds on. A change runs a finished Once again and reopens a failed step.
 //
 // Only a digest of the values' JSON is stored, so fields that encoding/json
-// leaves out do not count.
+// leaves out do not count. Nor does what the library itself writes on the object.
 func Input(values ...any) Option {
 	return func(s *settings) {
 		if s.inputs == nil {
@@ -38,6 +45,18 @@ func Input(values ...any) Option {
 			s.inputs = append(s.inputs, values...)
 		}
 	}
+}
+
+// SecretInput is [Input] for a Secret's data. The digest is keyed by the Secret's UID, so
+// whoever can read the records but not the Secret cannot test guesses against it.
+func SecretInput(uid types.UID, data map[string][]byte) Option {
+	if uid == "" && len(data) > 0 {
+		return func(s *settings) {
+			s.invalid = errors.New("the UID given to SecretInput is empty: pass that of a Secret that was read from the server")
+		}
+	}
+	encoded, _ := json.Marshal(data) // Bytes always encode.
+	return Input(text.KeyedDigest([]byte(uid), encoded))
 }
 
 // KeyInput gives each key of an Each an input of its own, after any [Input].
@@ -91,7 +110,8 @@ func Batched() Option {
 }
 
 // AlreadyDone records a Once step as having succeeded, without running it, if done
-// is true and the step has no record. It is for objects that predate the step.
+// is true and the step has no record. It is for objects that predate the step. In an
+// Each it covers only the keys of the first pass that calls it.
 func AlreadyDone(done bool) Option {
 	return func(s *settings) { s.alreadyDone, s.mayBeDone, s.onceOnly = done, true, "AlreadyDone" }
 }

@@ -88,7 +88,8 @@ type Record struct {
 	NextAttempt Timestamp `json:"nextAttempt,omitempty"`
 	// Started is when the step was last opened. Its deadline counts from here.
 	Started Timestamp `json:"started,omitempty"`
-	// WaitingSince is when the current wait began.
+	// WaitingSince is when the current wait began. For a Retrying step it is when the
+	// delay that its error asked for ends.
 	WaitingSince Timestamp `json:"waitingSince,omitempty"`
 	// LastSuccess is when a Once step last succeeded.
 	LastSuccess Timestamp `json:"lastSuccess,omitempty"`
@@ -115,3 +116,8 @@ type Record struct {
 // unfinished is false for a success and for the zero Record, which stands for
 // no record.
 func (r *Record) unfinished() bool { return r.State != "" && r.State != Succeeded }
+
+// heldBack reports whether the step's error asked for a delay that has not ended.
+func (r *Record) heldBack(now time.Time) bool {
+	return r.State == Retrying && now.Before(r.WaitingSince.Time())
+}

@@ -69,3 +69,8 @@ func below(records []Record, prefix string) []Record {
 	rest := records[start:]
 	return rest[:sort.Search(len(rest), func(i int) bool { return !strings.HasPrefix(rest[i].Name, prefix) })]
 }
+
+// mayHave is a quick test for records whose names start with prefix.
+func (s *recordSet) mayHave(prefix string) bool {
+	return len(s.changes) > 0 || len(below(s.sorted, prefix)) > 0
+}

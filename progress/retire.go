@@ -5,22 +5,6 @@ import (
 	"strings"
 )
 
-// Forget drops the record of a step and those of the steps inside it, so that it
-// runs as if for the first time when it is next called.
-func (r *Run) Forget(name string) {
-	if len(r.frames) == 0 {
-		return
-	}
-	name = within(r.current().name, name)
-	if r.called.Has(name) {
-		r.records.all() // Sorts this pass's records in.
-	}
-	r.drop(r.caller, name)
-	for _, rec := range below(r.records.sorted, name+"/") {
-		r.drop(r.caller, rec.Name)
-	}
-}
-
 // drop removes a record on purpose. Losing a success repeats its work, so the object
 // must not be a stale copy then.
 func (r *Run) drop(ctx context.Context, name string) {
@@ -28,7 +12,7 @@ func (r *Run) drop(ctx context.Context, name string) {
 		if !r.confirm(ctx) {
 			return
 		}
-		r.successes++
+		r.backlog.urgent = true
 	}
 	r.records.put(name, &noRecord)
 }

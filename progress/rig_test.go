@@ -125,7 +125,9 @@ func (g *rig) record(name string) progress.Record {
 
 func (g *rig) names() (names []string) {
 	for _, rec := range g.ledger().Steps {
-		names = append(names, rec.Name)
+		if !rec.IsNote() {
+			names = append(names, rec.Name)
+		}
 	}
 	return names
 }

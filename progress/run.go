@@ -12,7 +12,8 @@ import (
 // Handler is the work of a step. Its error is judged by retry.Classify.
 type Handler func(ctx context.Context) error
 
-// Run is one pass over one object. It belongs to one goroutine.
+// Run is one pass over one object. It runs one step at a time, and refuses a step that
+// another goroutine calls meanwhile.
 type Run struct {
 	tracker *Tracker
 	hook    Hook
@@ -24,16 +25,16 @@ type Run struct {
 	// last is what the pass before left for this one, and next what this one leaves.
 	last, next carried
 
-	caller  context.Context // The context of the whole pass.
-	frames  []frame         // The handlers that are running, the innermost last.
-	scratch settings
-	due     time.Time
-	// successes counts the changes that have to be saved before another step runs, saved
-	// those of them that are, and batched the successes that may wait for a later save.
-	successes, saved, batched int
-	jitter                    float64 // The pass's random number plus one, or zero until drawn.
-	halted                    bool    // The hook failed.
-	outOfTime                 bool    // A step has failed on a context that had ended.
+	caller    context.Context // The context of the whole pass.
+	gate      gate
+	frames    []frame // The handlers that are running, the innermost last.
+	scratch   settings
+	due       time.Time
+	backlog   backlog
+	trail     *trail  // Nil until an input changes.
+	jitter    float64 // The pass's random number plus one, or zero until drawn.
+	halted    bool    // The hook failed.
+	outOfTime bool    // A step has failed on a context that had ended.
 }
 
 // Outcome is what a pass came to.
@@ -58,6 +59,8 @@ type Outcome struct {
 // an Ensure step, backoff included, except that a body that called a step is
 // never held back.
 func (r *Run) Do(ctx context.Context, body Handler) Outcome {
+	r.gate.Lock()
+	defer r.gate.Unlock()
 	r.caller, r.last = ctx, r.tracker.take(r.key())
 	if r.hook.Finalizer == nil {
 		r.records.put(finalizerName, &noRecord)
@@ -74,6 +77,8 @@ func (r *Run) Do(ctx context.Context, body Handler) Outcome {
 // Cleanup is [Run.Do] for an object that is being deleted. Its steps have records
 // of their own, and once it has succeeded it does not run again. The body may be nil.
 func (r *Run) Cleanup(ctx context.Context, body Handler) Outcome {
+	r.gate.Lock()
+	defer r.gate.Unlock()
 	r.caller, r.last = ctx, r.tracker.take(r.key())
 	var problem *stepError
 	if body != nil {
@@ -87,10 +92,7 @@ func (r *Run) Cleanup(ctx context.Context, body Handler) Outcome {
 
 // root runs a part of the pass that is no named step.
 func (r *Run) root(ctx context.Context, c *call, body Handler) (problem *stepError, open bool) {
-	c.root, c.label, c.policy = true, c.name, r.tracker.opts.Policy
-	if c.name == finalizerName { // Giving up would leave the object stuck for ever.
-		c.policy.MaxAttempts, c.policy.Deadline = 0, 0
-	}
+	c.root, c.label, c.policy = true, c.name, r.policyFor(c.name)
 	return r.step(ctx, c, body)
 }
 
@@ -99,6 +101,7 @@ func (r *Run) outcome(problem *stepError) (outcome Outcome) {
 	if r.halted && (problem == nil || !problem.cutShort) {
 		problem = combine([]*stepError{problem, r.cutShort(bodyName, nil)})
 	}
+	r.storeTrail()
 	outcome = r.outcomeOf(problem)
 	r.next.woken = r.last.woken && outcome.Inconclusive
 	r.tracker.carry(r.key(), r.next)
@@ -152,11 +155,11 @@ func (r *Run) Once(ctx context.Context, name string, h Handler, opts ...Option) 
 	return r.named(ctx, name, true, h, opts)
 }
 
-var errOutsidePass = errors.New("a step was called outside its pass: call steps from the body, before it returns")
-
 func (r *Run) named(ctx context.Context, name string, once bool, h Handler, opts []Option) error {
-	if len(r.frames) == 0 {
-		return errOutsidePass
+	r.gate.Lock()
+	defer r.gate.Unlock()
+	if err := r.admit(ctx); err != nil {
+		return err
 	}
 	var c call
 	err := r.newCall(&c, name, once, opts)
@@ -167,15 +170,23 @@ func (r *Run) named(ctx context.Context, name string, once bool, h Handler, opts
 	case c.keyInput != nil:
 		err = errors.New("the option KeyInput is for Each: use Input")
 	default:
-		if err = r.setInput(&c, c.inputs); err == nil {
+		if err = r.setInput(&c); err == nil {
 			err = r.claim(c.name)
 		}
 	}
 	if err != nil {
-		return r.current().note(r.misuse(c.name, err), true, false)
+		return r.refuse(c.name, err)
 	}
+	r.calling(&c)
+	r.reach(&c)
+	r.pass(&c)
 	problem, open := r.step(ctx, &c, h)
-	return r.current().note(problem, open, c.optional)
+	return r.ended(&c, problem, open)
+}
+
+// refuse tells the running handler of a call that cannot be made.
+func (r *Run) refuse(name string, err error) error {
+	return r.current().note(r.misuse(name, err), true, false)
 }
 
 var errNilHandler = errors.New("its handler is nil: pass a function")

@@ -6,58 +6,83 @@ import (
 	"time"
 )
 
+// turn is one step on its way through a pass.
+type turn struct {
+	stored      *Record // As the turn found it.
+	rec         Record
+	act         action
+	showRunning bool
+	end         ending
+}
+
 // step takes one step through this pass. It returns what its caller must see, and
 // whether the step or any inside it is unfinished.
 func (r *Run) step(ctx context.Context, c *call, h Handler) (problem *stepError, open bool) {
-	stored, now := r.records.get(c.name), r.now()
-	reopened := stored.unfinished() && stored.State != Pending && r.under.reopens(stored)
-	rec := *stored
-	act := c.decide(&rec, now, reopened, r.last.woken)
-	if act == skip && c.result != nil && rec.Result == "" {
+	var t turn
+	if runs, problem, open := r.begin(ctx, c, &t); !runs {
+		return problem, open
+	}
+	r.invoke(ctx, c, &t.rec, h, &t.end)
+	problem, open = r.finish(ctx, c, &t)
+	r.forgetOutside(t.end.forget)
+	return problem, open
+}
+
+// begin does all that comes before a step's handler. If that is not to run, it returns what step does.
+func (r *Run) begin(ctx context.Context, c *call, t *turn) (runs bool, problem *stepError, open bool) {
+	stored, now, rec := r.records.get(c.name), r.now(), &t.rec
+	reopened := stored.unfinished() && stored.State != Pending && r.under.reopens(stored, now)
+	t.stored, t.rec, t.end.began = stored, *stored, now
+	r.under.rekey(rec)
+	t.act = c.decide(rec, now, reopened, r.last.woken)
+	if t.act == skip && c.result != nil && rec.Result == "" {
 		var err error
 		if rec.Result, err = existingResult(c.result); err != nil {
-			return r.misuse(c.name, err), true
+			return false, r.misuse(c.name, err), true
 		}
 	}
-	if act == skip || act == notDue {
-		if rec != *stored {
-			r.records.put(c.name, &rec)
+	if t.act == skip || t.act == notDue {
+		if *rec != *stored {
+			r.records.put(c.name, rec)
 		}
-		return r.settle(c, &rec, nil)
+		problem, open = r.settle(c, rec, nil)
+		return false, problem, open
 	}
 
-	showRunning := c.slow && act != early &&
+	t.showRunning = c.slow && t.act != early &&
 		(rec.State == Retrying || rec.State == Pending && (c.once || stored.State != "" || r.hook.Fresh))
 	// After the deadline, run one step so that the timeout is recorded, and skip the rest.
 	late := ctx.Err() != nil && (r.outOfTime || r.shuttingDown())
-	if late || !r.prepare(ctx, c, &rec, r.voided(stored, c.digest), showRunning, now) {
-		return r.cutShort(c.name, nil), true
+	if late || !r.prepare(ctx, c, rec, r.voided(stored, c.digest), t.showRunning, now) {
+		return false, r.cutShort(c.name, nil), true
 	}
-	end := ending{began: now}
-	r.invoke(ctx, c, &rec, h, &end)
-	if r.inconclusive(c, &rec, &end) {
-		if showRunning || c.mayBeDone && stored.State == "" {
+	return true, nil, false
+}
+
+// finish does all that comes after a step's handler, and returns what step does.
+func (r *Run) finish(ctx context.Context, c *call, t *turn) (problem *stepError, open bool) {
+	rec, end := &t.rec, &t.end
+	if r.inconclusive(c, rec, end) {
+		if t.showRunning || c.mayBeDone && t.stored.State == "" {
 			// Take back the Running record, and leave a record for AlreadyDone to find.
-			rec.Interrupted = showRunning && r.shuttingDown()
-			r.records.put(c.name, &rec)
+			rec.Interrupted = t.showRunning && r.shuttingDown()
+			r.records.put(c.name, rec)
 		}
 		r.finished(ctx, Report{Unchanged: true})
-		return r.cutShort(c.name, &end), true
+		return r.cutShort(c.name, end), true
 	}
 
-	before := standingOf(&rec)
-	c.fold(&rec, act, &end)
+	before := standingOf(rec)
+	c.fold(rec, t.act, end)
 	switch {
 	case before.state == Pending && rec.unfinished():
-		r.under.remember(&rec)
-	case rec.State == Succeeded && c.batched:
-		r.batched++
+		r.under.remember(rec)
 	case rec.State == Succeeded && !c.root:
-		r.successes++
+		r.backlog.succeeded(c.batched, end.ended)
 	}
-	r.finished(ctx, r.report(c, before, &rec, &end, stored.State == ""))
-	r.records.put(c.name, &rec)
-	return r.settle(c, &rec, &end)
+	r.finished(ctx, r.report(c, before, rec, end, t.stored.State == ""))
+	r.records.put(c.name, rec)
+	return r.settle(c, rec, end)
 }
 
 // voided returns the records that say which successes a new input makes void: the
@@ -69,11 +94,14 @@ func (r *Run) voided(stored *Record, digest string) (void []Record) {
 	}
 	for _, inner := range below(r.records.sorted, stored.Name+"/") {
 		if inner = *r.records.get(inner.Name); inner.State == Succeeded {
-			inner.open(inner.InputDigest, inner.changeCause())
+			r.leave(&inner)
+			if inner.open(inner.InputDigest, inner.changeCause()); inner.KeptInput != "" {
+				inner.InputDigest = "" // It has tried no other input yet.
+			}
 			void = append(void, inner)
 		}
 	}
-	if stored.State == Succeeded || void != nil {
+	if r.leave(stored); stored.State == Succeeded || stored.KeptInput != "" || void != nil {
 		void = append(void, *stored)
 		void[len(void)-1].open(digest, stored.changeCause())
 	}
@@ -97,7 +125,7 @@ func (r *Run) prepare(ctx context.Context, c *call, rec *Record, void []Record, 
 	case c.name == cleanupName && r.subject.ByName && len(r.records.sorted) > 0 && r.records.get(c.name).State == "":
 		// A successor must not trust successes that cleanup is about to undo.
 		return r.checkpoint(ctx, c.name, *rec)
-	case r.successes > r.saved && !c.root:
+	case r.backlog.urgent && !c.root:
 		return r.checkpoint(ctx, c.name)
 	}
 	return true
@@ -105,12 +133,12 @@ func (r *Run) prepare(ctx context.Context, c *call, rec *Record, void []Record, 
 
 // settle asks for the step's next pass, and returns what step does. The ending is nil if the handler did not run.
 func (r *Run) settle(c *call, rec *Record, end *ending) (*stepError, bool) {
-	r.due = earliest(r.due, c.next(rec, end))
+	r.due = earliest(r.due, earliest(c.next(rec, end), r.overdueAt(c, rec)))
 	switch {
 	case end != nil && end.err == nil && rec.State != Exhausted:
 		return end.children, end.open
 	case rec.unfinished():
-		return r.failure(rec, end), true
+		return r.failure(c, rec, end), true
 	case c.result != nil && rec.Result != "":
 		if c.result.restore(rec.Result) != nil {
 			return r.misuse(c.name, fmt.Errorf("its stored result does not fit a %T: restore the type, or change the step's input to run it again", c.result.pointer())), true

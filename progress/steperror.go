@@ -55,6 +55,18 @@ func (e *stepError) Unwrap() error {
 
 var errEarlier = errors.New("the step did not run in this pass")
 
+// remark gives the error the mark that a handler has put around it.
+func (e *stepError) remark(m retry.Mark) {
+	if e.rank == undecided {
+		return
+	}
+	if m.Reason != "" {
+		e.reason = text.Reason(m.Reason, text.MaxReason, e.reason)
+	}
+	e.rank = map[retry.Class]rank{retry.ClassTerminal: stalled, retry.ClassTransient: retrying, retry.ClassWaiting: waiting}[m.Class]
+	e.fingerprint += uint64(e.rank) + 1
+}
+
 func (r *Run) newStepError(name string, rank rank, reason, statement, detail string) *stepError {
 	h := fnv.New64a()
 	_, _ = h.Write([]byte(statement + "\x00" + reason))
@@ -63,10 +75,14 @@ func (r *Run) newStepError(name string, rank rank, reason, statement, detail str
 
 // failure describes an unfinished record. The text is the same whether or not the
 // handler ran in this pass, or the next pass would have to write it again.
-func (r *Run) failure(rec *Record, end *ending) *stepError {
+func (r *Run) failure(c *call, rec *Record, end *ending) *stepError {
 	who, attempts := subjectOf(rec.Name), strconv.Itoa(rec.Attempts)
 	var e *stepError
-	switch {
+	switch overdue := r.overdue(c, rec); {
+	case overdue != "" && rec.State == Waiting:
+		e = r.newStepError(rec.Name, stalled, overdue, who+" is past its limit and goes on waiting", end.message)
+	case overdue != "":
+		e = r.newStepError(rec.Name, stalled, overdue, who+" is past its limit and goes on trying", rec.Message)
 	case rec.State == Waiting && rec.Name == bodyName:
 		e = r.newStepError(rec.Name, waiting, rec.Reason, "", "")
 		e.text = cmp.Or(end.message, "waiting")

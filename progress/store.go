@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -85,6 +86,14 @@ func (s *Subject) ID() string {
 //
 // Records that are corrupt or of a newer format give a terminal error.
 func Read(ctx context.Context, store Store, s *Subject) (Ledger, error) {
+	l, err := Peek(ctx, store, s)
+	l.Steps = slices.Clone(l.Steps)
+	return l, err
+}
+
+// Peek is [Read] without the copy, for a store that is built on others. The records
+// are the store's own, and must not be edited.
+func Peek(ctx context.Context, store Store, s *Subject) (Ledger, error) {
 	l, err := store.Load(ctx, s)
 	if err != nil || l.Version == 0 && len(l.Steps) == 0 {
 		return Ledger{}, err

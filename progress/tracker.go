@@ -2,6 +2,7 @@ package progress
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -48,8 +49,10 @@ type Options struct {
 type Tracker struct {
 	opts     Options
 	retryKey string
-	mutex    sync.Mutex
-	carried  map[types.NamespacedName]carried // Only what is not zero.
+	// secretKey is random, and set only if the objects are Secrets.
+	secretKey []byte
+	mutex     sync.Mutex
+	carried   map[types.NamespacedName]carried // Only what is not zero.
 }
 
 // carried is what one pass over an object leaves for the next.
@@ -75,6 +78,9 @@ func NewTracker(opts Options) (*Tracker, error) {
 	}
 	defaults.Fill(&opts.Clock, &opts.Random, &opts.Redact)
 	t := &Tracker{opts: opts, retryKey: opts.Name + "/retry", carried: map[types.NamespacedName]carried{}}
+	if opts.Kind.GroupKind() == (schema.GroupKind{Kind: "Secret"}) {
+		t.secretKey = []byte(rand.Text())
+	}
 	probe := t.subject(&unstructured.Unstructured{})
 	if _, err := opts.Store.Stage(&probe, Ledger{}); err != nil {
 		return nil, err
@@ -97,14 +103,16 @@ func (t *Tracker) StartWith(ctx context.Context, obj Object, hook Hook) (r *Run,
 	r = &Run{tracker: t, hook: hook, subject: t.subject(obj), called: sets.Set[string]{}}
 	if hook.Records != nil {
 		r.loaded = *hook.Records
-	} else if r.loaded, err = Read(ctx, t.opts.Store, &r.subject); err != nil {
+	} else if r.loaded, err = Peek(ctx, t.opts.Store, &r.subject); err != nil {
 		return nil, err
 	}
 	r.records.sorted = r.loaded.Steps
-	r.under.observe(obj, t.retryKey, r.loaded.Steps)
+	r.under.observe(obj, t, r.loaded.Steps)
 	if r.loaded.UID != r.under.uid {
 		r.inherit()
 	}
+	r.resume()
+	r.trail = trailIn(r.records.get(trailName))
 	return r, nil
 }
 
@@ -112,6 +120,9 @@ func (t *Tracker) StartWith(ctx context.Context, obj Object, hook Hook) (r *Run,
 // do not: whoever re-creates an object expects a fresh try.
 func (r *Run) inherit() {
 	for _, rec := range r.loaded.Steps {
+		if isNote(rec.Name) {
+			continue
+		}
 		if rec.unfinished() {
 			rec.open(rec.InputDigest, Recreated)
 		}

@@ -44,7 +44,8 @@ func TestStepErrorCountsOnceWhateverTheBodyDoesWithIt(t *testing.T) {
 		"wrapped":    func(err error) error { return fmt.Errorf("context: %w", err) },
 		"joined":     func(err error) error { return errors.Join(nil, err, err) },
 		"aggregated": func(err error) error { return utilerrors.NewAggregate([]error{err}) },
-		"marked":     func(err error) error { return retry.Terminal(err) },
+		"marked":     func(err error) error { return retry.Transient(err) },
+		"quoted":     func(err error) error { return fmt.Errorf("context: %q", err.Error()) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := newRig(t)
@@ -139,7 +140,7 @@ func TestBodysOwnErrorIsKeptApartFromItsSteps(t *testing.T) {
 
 func TestOnlyACompletePassRetiresUncalledFailures(t *testing.T) {
 	g := newRig(t)
-	g.pass(all(g.once("done", nil), g.once("gone", errBoom)))
+	g.pass(all(g.once("gone", errBoom), g.once("done", nil)))
 	gone := g.record("gone")
 	for _, incomplete := range []progress.Handler{
 		returning(errWaiting), swallow(g.ensure("b", errWaiting)), swallow(g.ensure("b", errWaiting, progress.Optional())),

@@ -1,6 +1,7 @@
 package retry
 
 import (
+	"regexp"
 	"slices"
 	"time"
 
@@ -27,13 +28,26 @@ func classifyAPI(err error) Mark {
 		m.Class = ClassWaiting
 	case apierrors.IsConflict(err):
 		m.Routine = true
-	case apierrors.IsInvalid(err) && namesField(status.Details):
-		// A failed "test" in a JSON patch is Invalid too, but names no field.
-		m.Class = ClassTerminal
+	case apierrors.IsInvalid(err) && status.Details != nil && slices.ContainsFunc(status.Details.Causes, lasts):
+		m.Class, m.Inferred = ClassTerminal, true
 	}
 	return m
 }
 
-func namesField(details *metav1.StatusDetails) bool {
-	return details != nil && slices.ContainsFunc(details.Causes, func(c metav1.StatusCause) bool { return c.Field != "" })
+var (
+	// passing matches the refusals that end when something else changes.
+	passing = regexp.MustCompile(`is already allocated|failed to allocate|no new finalizers can be added`)
+	// A claim that is not bound yet refuses a new size in the words that it has for a
+	// field that can never change. Only the diff in the message tells them apart.
+	claimRefusal = regexp.MustCompile(`immutable after creation except resources\.requests`)
+	fixedInClaim = regexp.MustCompile(`(?m)^[-+].*(StorageClassName|AccessModes|"Read(Write|Only)|VolumeMode|VolumeName|Selector|DataSource)`)
+)
+
+// lasts reports whether a cause of a 422 needs a person. A failed "test" in a JSON
+// patch is Invalid too, but names no field.
+func lasts(c metav1.StatusCause) bool {
+	if claimRefusal.MatchString(c.Message) {
+		return fixedInClaim.MatchString(c.Message)
+	}
+	return c.Field != "" && !passing.MatchString(c.Message)
 }

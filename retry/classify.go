@@ -1,8 +1,10 @@
 package retry
 
 import (
+	"reflect"
 	"slices"
 
+	"github.com/headway/headway/internal/defaults"
 	"github.com/headway/headway/internal/errtree"
 	"github.com/headway/headway/internal/text"
 )
@@ -34,8 +36,9 @@ func Classify(err error, classifiers ...Classifier) Mark {
 		m.Class = ClassTransient
 	}
 	m.Reason = text.Reason(m.Reason, text.MaxReason, fallback)
-	m.After = max(m.After, 0)
+	m.After = defaults.Delay(m.After)
 	m.Routine = m.Routine && m.Class == ClassTransient
+	m.Inferred = m.Inferred && m.Class == ClassTerminal
 	return m
 }
 
@@ -44,20 +47,43 @@ func IsTerminal(err error, classifiers ...Classifier) bool {
 	return classify(err, classifiers).Class == ClassTerminal
 }
 
-func classify(err error, classifiers []Classifier) Mark {
-	if e, ok := err.(*marked); ok { //nolint:errorlint // The walk is outermost first.
-		return e.mark
+// OwnMark returns the mark on err itself, and false if any is on an error inside it.
+func OwnMark(err error, classifiers ...Classifier) (Mark, bool) {
+	if e, ok := err.(*marked); ok { //nolint:errorlint // Only this level is of interest.
+		return e.mark, true
 	}
-	if errtree.IsNil(err) {
-		return Mark{}
+	if errtree.IsNil(err) || errtree.IsJoin(err) {
+		return Mark{}, false
 	}
-	children := errtree.Children(err)
+	if isFrameworkTerminal(err) {
+		return Mark{Class: ClassTerminal}, true
+	}
 	for _, c := range classifiers {
-		knows := func(e error) bool { _, ok := c(e); return ok }
-		if m, ok := c(err); ok && !slices.ContainsFunc(children, knows) {
-			return m
+		knows := func(e error) bool { _, ok := c.ask(e); return ok }
+		if m, ok := c.ask(err); ok && !slices.ContainsFunc(errtree.Children(err), knows) {
+			return m, true
 		}
 	}
+	return Mark{}, false
+}
+
+// ask takes a panic for no answer: errors.As panics on a nil pointer inside an error.
+func (c Classifier) ask(err error) (m Mark, ok bool) {
+	defer func() { _ = recover() }()
+	return c(err)
+}
+
+// isFrameworkTerminal knows controller-runtime's TerminalError, which this package cannot import.
+func isFrameworkTerminal(err error) bool {
+	t := reflect.TypeOf(err)
+	return t.Kind() == reflect.Pointer && t.Elem().Name() == "terminalError" && t.Elem().PkgPath() == "sigs.k8s.io/controller-runtime/pkg/reconcile"
+}
+
+func classify(err error, classifiers []Classifier) Mark {
+	if m, ok := OwnMark(err, classifiers...); ok || errtree.IsNil(err) {
+		return m
+	}
+	children := errtree.Children(err)
 	if len(children) == 0 {
 		return classifyAPI(err)
 	}
@@ -78,6 +104,7 @@ func join(a, b Mark) Mark {
 	case a.Routine && !b.Routine:
 		a, b = b, a
 	}
+	a.Inferred = a.Inferred || b.Inferred
 	if a.Class == ClassWaiting {
 		a.After = min(a.After, b.After) // Poll as often as either wants.
 	} else {

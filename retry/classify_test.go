@@ -120,9 +120,16 @@ func TestNoMemberOfAJoinLosesItsRetry(t *testing.T) {
 
 func TestUnmarkedAPIErrors(t *testing.T) {
 	var resource schema.GroupResource
+	const claim = "spec is immutable after creation except resources.requests and volumeAttributesClassName for bound claims\n"
+	forbidden := func(detail string) error {
+		return apierrors.NewInvalid(schema.GroupKind{}, "x", field.ErrorList{field.Forbidden(field.NewPath("spec"), detail)})
+	}
 	noKind := retry.Mark{Class: retry.ClassWaiting, Reason: "KindNotFound"}
 	markCases{
-		"invalid field":     {apierrors.NewInvalid(schema.GroupKind{}, "x", field.ErrorList{field.Required(field.NewPath("spec"), "")}), retry.Mark{Class: retry.ClassTerminal, Reason: "Invalid"}},
+		"invalid field":     {apierrors.NewInvalid(schema.GroupKind{}, "x", field.ErrorList{field.Required(field.NewPath("spec"), "")}), retry.Mark{Class: retry.ClassTerminal, Reason: "Invalid", Inferred: true}},
+		"late finalizer":    {forbidden("no new finalizers can be added if the object is being deleted"), retry.Mark{Reason: "Invalid"}},
+		"unbound claim":     {forbidden(claim + `- "storage": "1Gi"`), retry.Mark{Reason: "Invalid"}},
+		"class of a claim":  {forbidden(claim + `- "StorageClassName": "a"`), retry.Mark{Class: retry.ClassTerminal, Reason: "Invalid", Inferred: true}},
 		"failed patch test": {apierrors.NewGenericServerResponse(422, "PATCH", resource, "x", "testing value failed", 0, false), retry.Mark{Reason: "Invalid"}},
 		"not found":         {apierrors.NewNotFound(resource, "x"), retry.Mark{Class: retry.ClassWaiting, Reason: "NotFound"}},
 		"unknown kind":      {&meta.NoKindMatchError{}, noKind},

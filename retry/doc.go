@@ -13,11 +13,14 @@
 // release, while a needless retry costs little. The exceptions are these errors
 // of the Kubernetes API:
 //
-//	422 Invalid that names a field    terminal
+//	422 Invalid that names a field    terminal, as a guess
+//	422 that is known to pass         transient, as for a port that is taken
 //	404 NotFound                      waiting
 //	a kind that the server lacks      waiting
 //	409 Conflict                      transient and routine
 //	any with Retry-After              transient, for no less than that delay
+//
+// controller-runtime's TerminalError counts as a terminal mark.
 //
 // # Delays
 //

@@ -40,6 +40,9 @@ type Mark struct {
 	// gone at once, such as a 409 Conflict. The first few in a row are not
 	// reported and do not count as attempts.
 	Routine bool
+	// Inferred is set for a terminal error that is only a guess, as from the table in
+	// the package comment. It is tried again every [Policy.MaxDelay].
+	Inferred bool
 }
 
 // Wrap returns err carrying the mark, or nil if err is nil. The text of err is
@@ -59,8 +62,6 @@ type marked struct {
 func (e *marked) Error() string { return errtree.Text(e.err) }
 func (e *marked) Unwrap() error { return e.err }
 
-func (e *marked) Rewrap(err error) error { return e.mark.Wrap(err) }
-
 // Option adds a detail to a mark.
 type Option func(Mark) Mark
 
@@ -70,7 +71,8 @@ func Reason(reason string) Option {
 }
 
 // After sets the least delay before a transient error is retried, or the time
-// between polls while waiting.
+// between polls while waiting. Less than 100 ms counts as 100 ms, and less than a
+// millisecond, which is a number without a unit, as a second.
 func After(delay time.Duration) Option {
 	return func(m Mark) Mark { m.After = delay; return m }
 }

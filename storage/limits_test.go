@@ -78,3 +78,14 @@ func TestRecordsCanBeRemovedFromFullAnnotations(t *testing.T) {
 	write(t, storage.Annotations(), subjectOf(w))
 	assert.NotContains(t, w.Annotations, annotationKey)
 }
+
+func TestReadReturnsACopy(t *testing.T) {
+	for name, store := range plainStores(newServer()) {
+		s := subjectOf(newWidget("w"))
+		write(t, store, s, "a")
+		l, err := progress.Read(t.Context(), store, s)
+		require.NoError(t, err)
+		l.Steps[0].Name = "edited"
+		assert.Equal(t, []string{"a"}, read(t, store, s), name)
+	}
+}

@@ -47,8 +47,12 @@ func Sweep[C ConfigMapClient](ctx context.Context, in func(namespace string) C, 
 	var failures []error
 	for {
 		page, err := in(opts.Namespace).List(ctx, list)
+		if expired := apierrors.APIStatus(nil); apierrors.IsResourceExpired(err) && errors.As(err, &expired) && expired.Status().Continue != "" {
+			list.Continue = expired.Status().Continue // It goes on from the same place, in a newer list.
+			page, err = in(opts.Namespace).List(ctx, list)
+		}
 		if err != nil {
-			return deleted, fmt.Errorf("listing progress ConfigMaps: %w", err)
+			return deleted, errors.Join(append(failures, fmt.Errorf("listing progress ConfigMaps: %w", err))...)
 		}
 		for i := range page.Items {
 			cm := &page.Items[i]

@@ -4,11 +4,15 @@ import (
 	"context"
 	"errors"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	clocktesting "k8s.io/utils/clock/testing"
 
@@ -138,4 +142,29 @@ func TestSweepRefusesIncompleteOptions(t *testing.T) {
 	_, err := s.try(0)
 	assert.ErrorContains(t, err, "needs a client, a Controller")
 	assert.Empty(t, s.requests)
+}
+
+// expiring refuses each continue token once, as a server does after a compaction.
+type expiring struct{ storage.ConfigMapClient }
+
+func (e expiring) List(ctx context.Context, opts metav1.ListOptions) (*corev1.ConfigMapList, error) {
+	token, renewed := strings.CutPrefix(opts.Continue, "renewed ")
+	if token != "" && !renewed {
+		err := apierrors.NewResourceExpired("the continue token is too old")
+		err.ErrStatus.Continue = "renewed " + token
+		return nil, err
+	}
+	opts.Continue = token
+	return e.ConfigMapClient.List(ctx, opts)
+}
+
+func TestSweepGoesOnAfterAnExpiredToken(t *testing.T) {
+	names := make([]string, 250)
+	for i := range names {
+		names[i] = strconv.Itoa(i)
+	}
+	s := newSweeper(t, names...)
+	_, err := storage.Sweep(t.Context(), func(namespace string) expiring { return expiring{s.in(namespace)} }, s.opts)
+	require.NoError(t, err)
+	assert.Equal(t, 250, s.at(24))
 }

@@ -3,6 +3,7 @@ package defaults
 
 import (
 	"math/rand/v2"
+	"time"
 
 	"k8s.io/utils/clock"
 )
@@ -18,4 +19,16 @@ func Fill(now *clock.PassiveClock, random *func() float64, redact *func(string) 
 	if *redact == nil {
 		*redact = func(s string) string { return s }
 	}
+}
+
+// Delay returns an author's delay with a floor under it, or zero for none. Less than a
+// millisecond is a number without a unit.
+func Delay(d time.Duration) time.Duration {
+	switch {
+	case d <= 0:
+		return 0
+	case d < time.Millisecond:
+		return time.Second
+	}
+	return max(d, 100*time.Millisecond)
 }

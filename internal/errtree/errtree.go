@@ -2,8 +2,10 @@
 package errtree
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
+	"strings"
 
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 )
@@ -26,11 +28,6 @@ func Children(err error) []error {
 	return nil
 }
 
-// Rewrapper is a wrapper that can be put around another error, or around nil to give nil.
-type Rewrapper interface {
-	Rewrap(err error) error
-}
-
 // IsNil is also true for a nil pointer inside the interface, on which most
 // methods panic.
 func IsNil(err error) bool {
@@ -38,11 +35,38 @@ func IsNil(err error) bool {
 	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
 }
 
-// Text returns err's message, also if it [IsNil].
+var joinType = reflect.TypeOf(errors.Join(errors.ErrUnsupported, errors.ErrUnsupported))
+
+// IsJoin reports whether err comes from errors.Join, and so is nothing but its members.
+func IsJoin(err error) bool { return reflect.TypeOf(err) == joinType }
+
+// Text returns err's message, also if it or an error inside it [IsNil].
 func Text(err error) string {
+	if IsJoin(err) { // Its own method copies the text once for each level of nesting.
+		return strings.Join(appendTexts(nil, err), "\n")
+	}
 	if IsNil(err) {
 		return fmt.Sprintf("a nil %T was returned as an error", err)
 	}
+	return textOf(err)
+}
+
+func appendTexts(texts []string, err error) []string {
+	if !IsJoin(err) {
+		return append(texts, Text(err))
+	}
+	for _, member := range Children(err) {
+		texts = appendTexts(texts, member)
+	}
+	return texts
+}
+
+func textOf(err error) (text string) {
+	defer func() {
+		if value := recover(); value != nil {
+			text = fmt.Sprintf("the Error method of a %T panicked: %v", err, value)
+		}
+	}()
 	return err.Error()
 }
 

@@ -2,6 +2,7 @@
 package text
 
 import (
+	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
 	"strings"
@@ -29,13 +30,23 @@ func Cut(s string, limit int) string {
 
 // Line is Cut for error text, which ends up in table columns and log lines:
 // line breaks become "; " and other control characters become spaces.
+// It reads little more of a long text than it keeps.
 func Line(s string, limit int) string {
+	for read := 4 * limit; read < len(s); read *= 4 {
+		if start := oneLine(s[:read]); len(start) > 2*limit {
+			return Cut(start, limit)
+		}
+	}
+	return Cut(oneLine(s), limit)
+}
+
+func oneLine(s string) string {
 	s = strings.TrimSpace(s)
 	if strings.ContainsFunc(s, unicode.IsControl) {
 		lines := strings.FieldsFunc(s, func(r rune) bool { return r == '\n' || r == '\r' })
 		s = strings.TrimSpace(strings.Map(blankControl, strings.Join(lines, "; ")))
 	}
-	return Cut(s, limit)
+	return strings.ToValidUTF8(s, "\uFFFD")
 }
 
 func blankControl(r rune) rune {
@@ -98,6 +109,13 @@ func Digest(data []byte) string {
 	var out [DigestLen]byte
 	hex.Encode(out[:], sum[:DigestLen/2])
 	return string(out[:])
+}
+
+// KeyedDigest is a digest that only someone who has the key can compute.
+func KeyedDigest(key, data []byte) string {
+	mac := hmac.New(sha256.New, key)
+	mac.Write(data)
+	return hex.EncodeToString(mac.Sum(nil)[:DigestLen/2])
 }
 
 // Shorten returns the ASCII string s if it has at most limit bytes, and

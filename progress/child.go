@@ -1,0 +1,72 @@
+package progress
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/headway/headway/internal/shape"
+)
+
+// onceParent returns the depth of the outermost running Once, or zero. When that is done, no
+// step inside it is reached until its own input changes.
+func (r *Run) onceParent() int {
+	return slices.IndexFunc(r.frames, func(f frame) bool { return f.once }) + 1
+}
+
+// checkChild refuses a step that would have to run while its parent is done.
+func (r *Run) checkChild(c *call) error {
+	if len(c.inputs) == 0 && c.every == 0 {
+		return nil
+	}
+	switch depth := r.onceParent(); {
+	case depth == 0:
+		return nil
+	case c.every > 0 && !slices.ContainsFunc(r.frames[:depth], func(f frame) bool { return f.once && 0 < f.every && f.every <= c.every }):
+		return r.unreachable(depth, "it would never repeat")
+	case !r.parentValues(depth, c.key).IsSuperset(valuesIn(c.inputs)):
+		return r.unreachable(depth, "its input has a value that its parent's input or key lacks, and a change would be missed")
+	}
+	return nil
+}
+
+// checkKeys refuses an Each whose keys come from the spec, and would change while its parent is done.
+func (r *Run) checkKeys(keys []string) error {
+	depth := r.onceParent()
+	if depth == 0 || len(keys) == 0 {
+		return nil
+	}
+	wanted := valuesIn([]any{keys})
+	if r.parentValues(depth, "").IsSuperset(wanted) {
+		return nil
+	}
+	if spec, _ := shape.DesiredJSON(r.under.obj); !valuesIn([]any{json.RawMessage(spec)}).IsSuperset(wanted) {
+		return nil
+	}
+	return r.unreachable(depth, "its keys come from the spec but are not in its parent's input, and a change would be missed")
+}
+
+// parentValues returns the inputs of the handlers up to the depth, and all keys.
+func (r *Run) parentValues(depth int, key string) values {
+	inputs := r.inputsUpTo(depth)
+	for i := range r.frames {
+		if r.frames[i].key != "" {
+			inputs = append(inputs, r.frames[i].key)
+		}
+	}
+	if key != "" {
+		inputs = append(inputs, key)
+	}
+	return valuesFrom(inputs)
+}
+
+func (r *Run) inputsUpTo(depth int) (inputs []any) {
+	for i := range r.frames[:depth] {
+		inputs = append(inputs, r.frames[i].inputs...)
+	}
+	return inputs
+}
+
+func (r *Run) unreachable(depth int, problem string) error {
+	return fmt.Errorf("%s, since the Once step %q is not entered when it is done: call it beside that step, or inside an Ensure", problem, r.frames[depth-1].label)
+}

@@ -1,0 +1,130 @@
+package progress
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+)
+
+// frame is a handler that is running, as the steps inside it see it.
+type frame struct {
+	name, label, digest, key string
+	inputs                   []any
+	every                    time.Duration
+	repeatUpTo               time.Time
+	attempt                  *Attempt
+	timeout                  *time.Timer // The body's, which ends when it calls a step.
+	// once is set for a Once step or a key, which is not entered again when it is done.
+	once, batched, optional bool
+
+	called   bool
+	open     bool
+	problems []*stepError
+	keys     []*stepError // Of the Each that it is in the middle of.
+	done     string       // The last step before or in it that finished.
+	owed     string       // The required Once that it is calling.
+	forget   []string     // Names given to Forget that match nothing inside it.
+}
+
+func (r *Run) current() *frame { return &r.frames[len(r.frames)-1] }
+
+// push returns a new frame, which may move as soon as another is pushed, and its depth.
+func (r *Run) push(c *call, attempt *Attempt) (f *frame, depth int) {
+	var done string
+	if len(r.frames) > 0 {
+		if done = r.current().done; r.current().timeout != nil {
+			r.current().timeout.Stop()
+		}
+	} else if r.frames == nil {
+		r.frames = make([]frame, 0, 2)
+	}
+	r.frames = append(r.frames, frame{
+		name: c.name, label: c.label, digest: c.digest, key: c.key, inputs: c.inputs, every: c.every, repeatUpTo: c.repeatUpTo,
+		attempt: attempt, once: c.once && !c.root, batched: c.batched, optional: c.optional, done: done,
+	})
+	return r.current(), len(r.frames)
+}
+
+// await returns the frame at the depth, when any step that its handler left running in a
+// goroutine has ended.
+func (r *Run) await(depth int) *frame {
+	for r.gate.popped.L = &r.gate.Mutex; len(r.frames) > depth; {
+		r.gate.popped.Wait()
+	}
+	return r.current()
+}
+
+// pop leaves the frame readable until the next push.
+func (r *Run) pop() {
+	r.frames = r.frames[:len(r.frames)-1]
+	r.gate.popped.Broadcast()
+}
+
+// note records how a step inside the handler ended, and returns its error.
+func (f *frame) note(problem *stepError, open, optional bool) error {
+	f.called, f.open = true, f.open || open
+	if problem == nil {
+		return nil
+	}
+	problem.ignorable = optional
+	f.problems = append(f.problems, problem)
+	return problem
+}
+
+// gate guards a run. It is locked except while a handler runs.
+type gate struct {
+	sync.Mutex
+	popped sync.Cond
+}
+
+// outside runs a handler with the gate open.
+//
+//go:noinline
+func (g *gate) outside(ctx context.Context, h Handler, stack *string) error {
+	g.Unlock()
+	defer g.Lock()
+	return protect(ctx, h, stack)
+}
+
+var (
+	errOutsidePass = errors.New("a step was called outside its pass: call steps from the body, before it returns")
+	errConcurrent  = errors.New("call them one after another, or use Each")
+)
+
+// admit returns an error unless the caller is the innermost handler that is running. A
+// handler may pass any context to a step, so if that is not its own, the stack decides.
+func (r *Run) admit(ctx context.Context) error {
+	depth := len(r.frames)
+	switch {
+	case depth == 0:
+		return errOutsidePass
+	case depth == 1, ctx.Value(attemptKey{}) == r.current().attempt, handlersOnStack() >= depth:
+		return nil
+	}
+	// It names no step, since a race decides which one is refused.
+	caller := &r.frames[depth-2]
+	problem := r.newStepError("", stalled, reasonMisuse, "steps were called from several goroutines at once", errConcurrent.Error())
+	if slices.ContainsFunc(caller.problems, func(e *stepError) bool { return e.name == "" }) {
+		return problem
+	}
+	return caller.note(problem, true, false)
+}
+
+// handlersOnStack counts the handlers that the calling goroutine is inside.
+func handlersOnStack() (n int) {
+	outside := reflect.ValueOf((*gate).outside).Pointer()
+	var callers [64]uintptr
+	for skip, got := 0, len(callers); got == len(callers); skip += got {
+		got = runtime.Callers(skip, callers[:])
+		for _, pc := range callers[:got] {
+			if runtime.FuncForPC(pc-1).Name() == runtime.FuncForPC(outside).Name() {
+				n++
+			}
+		}
+	}
+	return n
+}
