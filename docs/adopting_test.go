@@ -3,6 +3,7 @@ package docs_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"testing"
 	"time"
 
@@ -138,7 +139,7 @@ func TestCheckpointOfOnesOwnSavesBetweenSteps(t *testing.T) {
 		return run.Once(ctx, "second", func(ctx context.Context) error { return c.Get(ctx, client.ObjectKeyFromObject(b), stored) }, progress.Slow())
 	})
 	require.NoError(t, outcome.Err)
-	steps := stored.Status.Progress["buckets.example.com"].Steps
+	steps := slices.DeleteFunc(stored.Status.Progress["buckets.example.com"].Steps, progress.Record.IsNote)
 	require.Len(t, steps, 2)
 	require.Equal(t, []progress.State{progress.Succeeded, progress.Running}, []progress.State{steps[0].State, steps[1].State})
 }

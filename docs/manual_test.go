@@ -129,3 +129,12 @@ func LabelVolume(ctx context.Context, p *reconciler.Pass, w *testapi.Widget) err
 		return p.SetLabel("example.com/volume", id)
 	})
 }
+
+func UseSecret(ctx context.Context, p *reconciler.Pass, secret *corev1.Secret, setPassword progress.Handler) error {
+	return p.Once(ctx, "password", setPassword, progress.SecretInput(secret.UID, secret.Data))
+}
+
+func WelcomeNewObjects(ctx context.Context, p *reconciler.Pass, w *testapi.Widget, sendMail progress.Handler) error {
+	predates := w.CreationTimestamp.Time.Before(time.Date(2026, time.March, 1, 0, 0, 0, 0, time.UTC))
+	return p.Once(ctx, "welcome", sendMail, progress.AlreadyDone(predates))
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strconv"
 	"sync"
 	"testing"
@@ -91,7 +92,7 @@ func TestShutdownIsNoAttemptAndFinishedWorkIsSaved(t *testing.T) {
 	}})
 	_, err := r.Reconcile(ctx, firstKey)
 	require.NoError(t, err)
-	steps := s.objects["0"].Status.Progress[name].Steps
+	steps := slices.DeleteFunc(s.objects["0"].Status.Progress[name].Steps, progress.Record.IsNote)
 	require.Len(t, steps, 1)
 	assert.Equal(t, "done", steps[0].Name)
 	assert.False(t, conditions.IsReady(s.objects["0"]))

@@ -13,6 +13,7 @@ import (
 	"github.com/headway/headway/internal/commit"
 	"github.com/headway/headway/internal/text"
 	"github.com/headway/headway/internal/verdict"
+	"github.com/headway/headway/progress"
 	"github.com/headway/headway/retry"
 )
 
@@ -52,11 +53,25 @@ func (p *pass[T]) pause(ctx context.Context) ending {
 		cause = fmt.Errorf("%w; its deletion waits until it is resumed", cause)
 	}
 	v := verdict.Verdict{Scope: verdict.Paused, Outcome: cause, Fingerprint: verdict.Fingerprint(cause.Error())}
-	if failure := p.save(ctx, &v, nil).Failure; !failure.OK() {
+	records := p.pausedRecords(ctx)
+	failure := p.save(ctx, &v, records).Failure
+	if records != nil && !failure.OK() && !failure.Fleeting() { // A failing store must not hide the pause.
+		failure = p.saved(p.session.Show(ctx, p.change(&v, nil))).Failure
+	}
+	if !failure.OK() {
 		return giveUp(failure)
 	}
 	p.notify(ctx, v)
 	return ending{}
+}
+
+// pausedRecords returns the stored records with the start of the pause, or nil if they need no change.
+func (p *pass[T]) pausedRecords(ctx context.Context) *progress.Ledger {
+	stored, failure := p.session.Load(ctx, commit.Records{})
+	if paused := stored.Paused(p.r.opts.Clock.Now()); failure.OK() && !paused.Equal(stored) {
+		return &paused
+	}
+	return nil
 }
 
 const acknowledgeAgain = 10 * time.Second

@@ -1,21 +1,25 @@
 package reconciler
 
 import (
+	"cmp"
 	"context"
+	"sync"
 	"time"
 
 	"github.com/headway/headway/internal/commit"
+	"github.com/headway/headway/internal/defaults"
 	"github.com/headway/headway/progress"
 )
 
-// Pass is an author's handle on one pass over one object. It belongs to the
-// goroutine that the function was called on, until the function returns.
+// Pass is an author's handle on one pass over one object. It runs one step at a time,
+// until the function returns.
 //
 // A step returns nil if it is done, and otherwise an error that names it. The pass
 // knows of that error whether the function returns, wraps, joins or ignores it. A
 // step called inside another's handler is that one's child.
 type Pass struct {
 	run     *progress.Run
+	mutex   sync.Mutex // Guards the fields below.
 	requeue time.Duration
 	tags    commit.Tags // Unsaved.
 }
@@ -38,16 +42,15 @@ func (p *Pass) Each(ctx context.Context, name string, keys []string, h func(ctx 
 }
 
 // Forget drops the record of a step and those of the steps inside it, so that it
-// runs as if for the first time when it is next called.
+// runs as if for the first time when it is next called. See [progress.Run.Forget].
 func (p *Pass) Forget(name string) { p.run.Forget(name) }
 
 // RequeueAfter asks for another pass within the delay, without saying that anything
 // is unfinished. A delay that is already over asks for one shortly.
 func (p *Pass) RequeueAfter(delay time.Duration) {
-	if delay <= 0 {
-		delay = soon
-	}
-	p.requeue = sooner(p.requeue, delay)
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.requeue = sooner(p.requeue, cmp.Or(defaults.Delay(delay), soon))
 }
 
 // sooner treats zero as never.

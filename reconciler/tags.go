@@ -28,6 +28,8 @@ func (p *Pass) tag(tags commit.Tags, problems field.ErrorList) error {
 	if len(problems) > 0 {
 		return retry.Terminal(fmt.Errorf("the metadata cannot be set: %w", problems[0]), retry.Reason("InvalidMetadata"))
 	}
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
 	p.tags = p.tags.With(tags)
 	return nil
 }

@@ -43,7 +43,7 @@ func (s *Session[T]) Load(ctx context.Context, unsaved Records) (progress.Ledger
 func (s *Session[T]) readRecords(ctx context.Context, obj T) (progress.Subject, progress.Ledger, Failure) {
 	subject := s.server.Subject
 	subject.Object = obj
-	stored, err := progress.Read(ctx, s.server.Store, &subject)
+	stored, err := progress.Peek(ctx, s.server.Store, &subject)
 	return subject, stored, failure(LoadFailed, err)
 }
 

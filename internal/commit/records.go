@@ -2,6 +2,7 @@ package commit
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/headway/headway/progress"
@@ -77,7 +78,7 @@ func (r Records) over(stored progress.Ledger) progress.Ledger {
 func withoutNewSuccesses(l, base progress.Ledger, steps func(name string) bool) progress.Ledger {
 	kept := make([]progress.Record, 0, len(l.Steps))
 	for _, rec := range l.Steps {
-		if old, stored := base.Step(rec.Name); !sameButText(old, rec) && (rec.State != progress.Succeeded || !steps(rec.Name)) {
+		if old, stored := base.Step(rec.Name); !sameButText(old, rec) && (rec.State != progress.Succeeded || rec.IsNote() || !steps(rec.Name)) {
 			kept = append(kept, rec)
 		} else if stored {
 			kept = append(kept, old)
@@ -133,6 +134,7 @@ func (s *Session[T]) OnlyBriefWaits(ours progress.Ledger) bool {
 	}
 	return slices.Equal(s.records.base.Steps, slices.DeleteFunc(slices.Clone(ours.Steps), func(rec progress.Record) bool {
 		_, stored := s.records.base.Step(rec.Name)
-		return !stored && rec.State == progress.Waiting && s.server.Clock.Since(rec.WaitingSince.Time()) < briefWait
+		goesWithStep := strings.HasPrefix(rec.Name, "(after)/")
+		return !stored && (goesWithStep || rec.State == progress.Waiting && s.server.Clock.Since(rec.WaitingSince.Time()) < briefWait)
 	}))
 }

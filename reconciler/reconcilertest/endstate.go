@@ -51,7 +51,9 @@ func (s *simulation[T]) endState() simEnd {
 			state["verdict"] = verdict.Status
 			ledger, _ := s.records(h) // Records that cannot be read show in the conditions.
 			for _, rec := range ledger.Steps {
-				e.Steps[at.String()+" "+withoutIssued(rec.Name)] = rec.State
+				if !rec.IsNote() {
+					e.Steps[at.String()+" "+withoutIssued(rec.Name)] = rec.State
+				}
 			}
 		}
 	}

@@ -1,0 +1,146 @@
+package reconciler_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/headway/headway/kstatus"
+	"github.com/headway/headway/progress"
+	"github.com/headway/headway/reconciler"
+	"github.com/headway/headway/reconciler/reconcilertest"
+	"github.com/headway/headway/retry"
+	"github.com/headway/headway/storage"
+)
+
+func TestTheLibrarysOwnWritesAreNoInput(t *testing.T) {
+	for name, input := range map[string]func(w widget) any{
+		"annotations": func(w widget) any { return w.Annotations },
+		"a copy":      func(w widget) any { all := map[string]string{}; maps.Copy(all, w.Annotations); return all },
+		"a field":     func(w widget) any { return struct{ Z, A map[string]string }{w.Labels, w.Annotations} },
+		"a template":  func(w widget) any { return metav1.ObjectMeta{Name: "child", Annotations: w.Annotations} },
+		"metadata":    func(w widget) any { return w.ObjectMeta },
+		"the object":  func(w widget) any { return w },
+	} {
+		t.Run(name, func(t *testing.T) {
+			eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
+				f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+					return p.Once(ctx, "a", f.step("a"), progress.Input(input(w)))
+				}).Settle()
+				f.editAndRestart(annotate(retryKey, "1"))
+				f.Settle()
+				assert.Equal(t, 1, f.calls["a"])
+				f.Edit(annotate("team", "blue"))
+				f.Settle()
+				assert.Equal(t, 2, f.calls["a"])
+			})
+		})
+	}
+}
+
+func TestSecretsRecordsHoldNoDigestThatOthersCanCompute(t *testing.T) {
+	calls := 0
+	start := func() *reconcilertest.Sim[*corev1.Secret] {
+		s := reconcilertest.New(t, reconcilertest.Config[*corev1.Secret]{Scheme: scheme, Options: func(s *reconcilertest.Sim[*corev1.Secret]) reconciler.Options[*corev1.Secret] {
+			return reconciler.Options[*corev1.Secret]{
+				Name: name, Mode: reconciler.ProgressOnly(), Store: storage.ConfigMap(s.ConfigMaps, storage.ConfigMapOptions{}),
+				Reconcile: func(ctx context.Context, p *reconciler.Pass, _ *corev1.Secret) error {
+					return p.Once(ctx, "a", func(context.Context) error { calls++; return retry.Terminal(errBoom) })
+				},
+			}
+		}})
+		s.Create(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "s"}, Data: map[string][]byte{"password": []byte("1234")}})
+		s.Advance(time.Minute)
+		return s
+	}
+	guess, s := start(), start()
+	require.Equal(t, guess.Object().UID, s.Object().UID)
+	assert.NotEqual(t, guess.Records().Steps[0].SpecDigest, s.Records().Steps[0].SpecDigest, "a right guess is not confirmed")
+
+	password := func(value string) func(*corev1.Secret) {
+		return func(s *corev1.Secret) { s.Data["password"] = []byte(value) }
+	}
+	for i, step := range []struct {
+		act   func()
+		calls int
+	}{
+		{s.Restart, 0},
+		{func() { s.Edit(func(s *corev1.Secret) { s.Labels = map[string]string{"a": "b"} }) }, 0},
+		{func() { s.Edit(password("5678")) }, 1},
+		{func() { s.Edit(password("9012")); s.Restart() }, 1},
+	} {
+		calls = 0
+		step.act()
+		s.Advance(time.Minute)
+		assert.Equal(t, step.calls, calls, "at %d", i)
+	}
+}
+
+func TestSecretInputIsKeyedByTheUID(t *testing.T) {
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{UID: "one"}, Data: map[string][]byte{"password": []byte("1234")}}
+	f := newFixture(t)
+	f.start(func(ctx context.Context, p *reconciler.Pass, _ widget) error {
+		return p.Once(ctx, "a", f.step("a"), progress.SecretInput(secret.UID, secret.Data))
+	})
+	for i, edit := range []func(){func() {}, func() { secret.UID = "two" }, func() { secret.Data["password"] = []byte("5678") }} {
+		edit()
+		f.poke()
+		f.poke()
+		assert.Equal(t, i+1, f.calls["a"])
+	}
+	secret.UID = ""
+	f.poke()
+	f.expect(kstatus.Failed, "the UID given to SecretInput is empty")
+}
+
+func TestManyOnceStepsAreSavedInBatches(t *testing.T) {
+	recordsSent := func(steps int) (sent int) {
+		f := newFixture(t)
+		f.admit = func(w widget) error { sent += len(w.Status.Progress[name].Steps); return nil }
+		f.start(func(ctx context.Context, p *reconciler.Pass, _ widget) (err error) {
+			for i := range steps {
+				err = errors.Join(err, p.Once(ctx, "s"+strconv.Itoa(i), f.step("any")))
+			}
+			return err
+		}).Settle()
+		require.Equal(t, steps, f.calls["any"])
+		return sent
+	}
+	assert.Less(t, recordsSent(1000), 10*recordsSent(100))
+}
+
+func TestLongStepIsSavedAtOnceAfterManyOthers(t *testing.T) {
+	f := newFixture(t)
+	f.start(func(ctx context.Context, p *reconciler.Pass, _ widget) (err error) {
+		for i := range 30 {
+			err = errors.Join(err, p.Once(ctx, "s"+strconv.Itoa(i), f.step("any")))
+		}
+		return errors.Join(err, p.Once(ctx, "long", func(context.Context) error { f.elapse(time.Minute); return nil }),
+			p.Once(ctx, "last", func(context.Context) error { f.calls["saved"] = len(f.record("long").State); return nil }))
+	}).Settle()
+	assert.Positive(t, f.calls["saved"])
+}
+
+func TestMostKeysOfNinetyBytesFit(t *testing.T) {
+	keys := make([]string, progress.MaxSteps-1)
+	for i := range keys {
+		keys[i] = fmt.Sprintf("%090d", i)
+	}
+	f := &fixture{t: t, store: inConfigMap}
+	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		return p.Each(ctx, "members", keys, f.eachKey(""), progress.Input(w.Spec.Size))
+	}).Settle()
+	f.Edit(resize("large"))
+	f.Settle()
+	f.expect(kstatus.Current)
+	assert.Equal(t, 2, f.calls[keys[0]])
+}
