@@ -3,6 +3,7 @@ package docs_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/headway/headway/conditions"
 	v1 "github.com/headway/headway/examples/bucket/api/v1"
+	"github.com/headway/headway/internal/testapi"
 	"github.com/headway/headway/kstatus"
 	"github.com/headway/headway/progress"
 	"github.com/headway/headway/reconciler"
@@ -51,9 +53,15 @@ func (r *AppReconciler) reconcile(ctx context.Context, b *v1.Bucket) (ctrl.Resul
 	return ctrl.Result{}, kstatus.AllCurrent(deployment)
 }
 
-func AdoptWrittenOut(mgr ctrl.Manager, r *AppReconciler) (*ctrlruntime.Reconciler[*v1.Bucket], error) {
-	passes, err := ctrlruntime.New(mgr, reconciler.Options[*v1.Bucket]{
-		Name: "buckets.example.com", Store: storage.Annotations(), Reconcile: ctrlruntime.Wrap(r.reconcile),
+func AdoptWithOptions(mgr ctrl.Manager, reconcile func(context.Context, *testapi.Widget) (ctrl.Result, error)) (*ctrlruntime.Reconciler[*testapi.Widget], error) {
+	type Widget = testapi.Widget
+	passes, err := ctrlruntime.Adopt(mgr, "widgets.example.com", reconcile, reconciler.Options[*Widget]{
+		ReadyWhen: func(w *Widget) error {
+			if w.Status.Count < 3 {
+				return fmt.Errorf("%d of 3 replicas are up", w.Status.Count)
+			}
+			return nil
+		},
 	})
 	return passes, err
 }

@@ -8,6 +8,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/headway/headway/internal/commit"
+	"github.com/headway/headway/internal/verdict"
 )
 
 // memory is what the process knows about the object of one name. A pass holds its lock.
@@ -21,6 +22,7 @@ type memory struct {
 type life struct {
 	uid      types.UID
 	pace     pace
+	habits   verdict.Habits
 	unsaved  *unsaved
 	failures int  // The passes in a row in which a load or a save failed.
 	released bool // The finalizer is off, so nothing more runs.

@@ -47,6 +47,10 @@ type Options[T progress.Object] struct {
 	Mode Mode
 	// Ready lists conditions that must also hold for the object to be ready.
 	Ready []conditions.Requirement
+	// ReadyWhen says whether the object is ready after the function has returned no error. It returns
+	// nil, an error that says what is awaited, or a terminal error. For a wrapped function it replaces
+	// the reading of the status.
+	ReadyWhen func(obj T) error
 	// Phase sets fields of obj's status from the verdict, such as status.phase. They are saved in
 	// the same write, at checkpoints too. The state is Ready, Reconciling or Stalled.
 	Phase func(obj T, state State)

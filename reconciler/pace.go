@@ -12,6 +12,8 @@ const (
 	// The brake holds once busyPasses in a row have each found a new version, and the last
 	// loopPasses of them were each brought by the write of the one before.
 	busyPasses, loopPasses = 10, 3
+	// echoWindow is how soon after a write the pass that it brings is expected.
+	echoWindow = 500 * time.Millisecond
 	// brakeDelay is the time between passes while the brake holds.
 	brakeDelay = time.Second
 )
@@ -23,6 +25,9 @@ type pace struct {
 	left       string    // The version that it left, if it wrote.
 	generation int64     // The generation that it left.
 	ended, due time.Time // When it ended, and when it asked for the next.
+
+	// filtered is set if the last write brought no pass, as under a generation predicate.
+	filtered bool
 
 	busy, loop int
 	warned     bool // The present loop has had its event.
@@ -37,6 +42,7 @@ type pace struct {
 type arrival struct {
 	afterWrite bool // The last pass wrote.
 	echo       bool // That write brought this pass: nothing else has changed, and no delay is over.
+	promptEcho bool // It came so soon that no other event is likely to have brought it.
 	wait       time.Duration
 }
 
@@ -47,6 +53,9 @@ func (p *pace) arrive(obj metav1.Object, now time.Time) arrival {
 	a.echo = a.afterWrite && version == p.left && (p.due.IsZero() || now.Before(p.due) || p.braking())
 	if a.echo && p.braking() && since < brakeDelay {
 		return arrival{wait: brakeDelay - since}
+	}
+	if a.promptEcho = a.echo && since < echoWindow && !p.filtered; a.afterWrite {
+		p.filtered = since >= echoWindow
 	}
 	if p.busy++; version == p.found || since >= 2*brakeDelay || obj.GetGeneration() != p.generation {
 		p.busy, p.warned = 0, false

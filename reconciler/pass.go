@@ -1,6 +1,7 @@
 package reconciler
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -38,10 +39,12 @@ type ending struct {
 
 func (r *Reconciler[T]) newPass(m *memory, obj T, arrival arrival, live bool) *pass[T] {
 	start := status.Detach(obj)
-	return &pass[T]{
+	p := &pass[T]{
 		r: r, memory: m, session: r.server.Open(start, &m.known, live), copy: status.NewCopy(obj, start, r.ignore),
 		arrival: arrival, requests: r.requestsOf(obj),
 	}
+	p.handle.pass = p
+	return p
 }
 
 // run is the pass: load, run, conclude, save, notify.
@@ -50,7 +53,7 @@ func (p *pass[T]) run(ctx context.Context) ending {
 	if fresh {
 		p.memory.sees(p.generation(), p.r.opts.Clock)
 	}
-	if p.memory.released || p.deleting() && !p.hasFinalizer() {
+	if p.memory.released || p.deleting() && !p.hasFinalizer() && len(p.r.ownFinalizers(p.copy.Start())) == 0 {
 		p.r.transition(ctx, p.memory, p.copy.Start(), Transition{To: Gone})
 		return ending{}
 	}
@@ -71,6 +74,7 @@ func (p *pass[T]) run(ctx context.Context) ending {
 	}
 
 	v := verdict.Of(outcome, wording)
+	v.Own = p.own()
 	delay := sooner(outcome.RequeueAfter, p.handle.requeue)
 	if !p.settled(v) {
 		result := p.saveOutcome(ctx, v)
@@ -98,6 +102,9 @@ func (p *pass[T]) load(ctx context.Context, fresh bool) commit.Failure {
 	if !failure.OK() && !p.actionAfter(ctx, failure).carryOn {
 		return failure
 	}
+	if p.r.wrapped {
+		p.wakeOnEvent(ledger)
+	}
 	p.handle.run, _ = p.r.tracker.StartWith(ctx, p.copy.Object(), p.hook(&ledger, fresh)) // It reads nothing, given records.
 	return p.resume(ctx, earlier)
 }
@@ -106,16 +113,25 @@ func (p *pass[T]) load(ctx context.Context, fresh bool) commit.Failure {
 func (p *pass[T]) call(ctx context.Context) (outcome progress.Outcome, wording *metav1.Condition) {
 	opts, obj := &p.r.opts, p.copy.Object()
 	switch {
+	case p.deleting() && len(p.r.ownFinalizers(obj)) > 0:
+		return p.handle.run.Cleanup(ctx, p.finalizeWrapped), nil
 	case p.deleting() && opts.Cleanup == nil:
 		return p.handle.run.Cleanup(ctx, nil), nil
 	case p.deleting():
 		return p.handle.run.Cleanup(ctx, func(ctx context.Context) error { return opts.Cleanup(ctx, &p.handle, obj) }), nil
 	}
 	outcome = p.handle.run.Do(ctx, func(ctx context.Context) (err error) {
-		if err = opts.Reconcile(ctx, &p.handle, obj); err == nil {
+		if err = opts.Reconcile(ctx, &p.handle, obj); err != nil {
+			return err
+		}
+		own := p.own()
+		if own == nil {
 			wording, err = p.r.rules.Said(obj, p.copy.Start(), p.session.Object())
 		}
-		return err
+		if err == nil {
+			err = p.readyWhen(own)
+		}
+		return cmp.Or(err, p.r.rules.Required(obj, own != nil))
 	})
 	return outcome, wording
 }
@@ -128,6 +144,9 @@ func (p *pass[T]) settled(v verdict.Verdict) bool {
 	}
 	if v.Scope == verdict.Final { // The author is done with the copy, and a save ignores the verdict in it.
 		if !p.copy.Untouched() {
+			return false
+		}
+		if v.Own != nil && p.memory.habits.Doubt(p.copy.Object()) != nil { // The save settles whose Ready that is.
 			return false
 		}
 		written, err := p.r.rules.Write(p.copy.Object(), v, time.Time{})

@@ -1,7 +1,14 @@
 package reconciler
 
 import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/headway/headway/internal/health"
 	"github.com/headway/headway/internal/shape"
+	"github.com/headway/headway/internal/status"
+	"github.com/headway/headway/internal/verdict"
 	"github.com/headway/headway/retry"
 )
 
@@ -28,4 +35,37 @@ func (p *pass[T]) withSpec(draft T, f func(whole T)) {
 	shape.ShareStatus(whole, draft)
 	f(whole)
 	shape.ShareStatus(draft, whole)
+}
+
+// noEvidence names what the library and the Phase function write in a status.
+func (p *pass[T]) noEvidence() health.Ignore {
+	if known := p.r.phaseSets.Load(); known != nil {
+		return *known
+	}
+	ignore := health.Ignore{Conditions: p.r.ignore.Conditions, Fields: p.r.ignore.Fields}
+	var last T
+	for i, outcome := range []error{nil, errors.ErrUnsupported, retry.Terminal(errors.ErrUnsupported), nil} {
+		draft := status.Snapshot(p.copy.Start())
+		if p.setPhase(draft, outcome); i > 0 {
+			change, _ := status.Between(last, draft, status.Ignore{})
+			ignore.Conditions, ignore.Fields = slices.Concat(ignore.Conditions, change.Conditions()), slices.Concat(ignore.Fields, change.Fields())
+		}
+		last = draft
+	}
+	if p.r.opts.Phase == nil || len(ignore.Fields) > len(p.r.ignore.Fields) { // It may set nothing for this object.
+		p.r.phaseSets.Store(&ignore)
+	}
+	return ignore
+}
+
+// readyWhen asks the author's function. An error that it leaves unmarked means waiting.
+func (p *pass[T]) readyWhen(own *verdict.Own) (err error) {
+	if p.r.opts.ReadyWhen == nil {
+		return nil
+	}
+	p.withSpec(verdict.WithoutVerdict(p.copy.Object(), own), func(whole T) { err = p.r.opts.ReadyWhen(whole) })
+	if mark := retry.Classify(err, p.r.opts.Classifiers...); err != nil && mark.Class == retry.ClassTransient {
+		return retry.Waiting(err, retry.Reason("NotReady"), retry.After(cmp.Or(mark.After, p.handle.requeue)))
+	}
+	return err
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,8 +14,10 @@ import (
 
 	"github.com/headway/headway/internal/commit"
 	"github.com/headway/headway/internal/errtree"
+	"github.com/headway/headway/internal/health"
 	"github.com/headway/headway/internal/status"
 	"github.com/headway/headway/internal/verdict"
+	"github.com/headway/headway/internal/wrapped"
 	"github.com/headway/headway/progress"
 	"github.com/headway/headway/retry"
 )
@@ -42,6 +45,10 @@ type Reconciler[T progress.Object] struct {
 	events    events
 	memories  sync.Map // From a types.NamespacedName to its *memory.
 
+	wrapped      bool                          // Reconcile came from Wrap.
+	writesCopies atomic.Bool                   // It has been seen to write the status through a copy.
+	phaseSets    atomic.Pointer[health.Ignore] // What is no evidence, once the Phase function has shown it.
+
 	retryKey, handledKey, pausedKey string
 }
 
@@ -58,6 +65,7 @@ func New[T progress.Object](client Client[T], opts Options[T]) (*Reconciler[T], 
 	r := &Reconciler[T]{
 		client: client, opts: opts, tracker: tracker, observers: []Observer{logObserver()},
 		rules: &verdict.Rules{Mode: opts.Mode.mode, Ready: opts.Ready, Redact: opts.Redact}, ignore: opts.Mode.mode.Ignore(),
+		wrapped:  wrapped.Is(opts.Reconcile),
 		retryKey: opts.Name + "/retry", handledKey: opts.Name + "/retry-handled", pausedKey: opts.Name + "/paused",
 	}
 	if r.events = (events{opts.Recorder, opts.Kind}); opts.Recorder != nil {
@@ -114,7 +122,7 @@ func (r *Reconciler[T]) reconcile(ctx context.Context, m *memory, obj T) ending 
 		}
 	}
 	if !same {
-		r.dismiss(ctx, m, types.NamespacedName{Namespace: obj.GetNamespace(), Name: obj.GetName()})
+		r.dismiss(ctx, m, keyOf(obj))
 		m.life = life{uid: obj.GetUID()}
 	}
 
@@ -162,4 +170,8 @@ func (r *Reconciler[T]) forget(ctx context.Context, key types.NamespacedName) er
 func (r *Reconciler[T]) dismiss(ctx context.Context, m *memory, key types.NamespacedName) {
 	stub := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, UID: m.uid}}
 	r.transition(ctx, m, stub, Transition{To: Gone})
+}
+
+func keyOf(obj metav1.Object) types.NamespacedName {
+	return types.NamespacedName{Namespace: obj.GetNamespace(), Name: obj.GetName()}
 }

@@ -76,6 +76,9 @@ func (p *pass[T]) save(ctx context.Context, v *verdict.Verdict, ledger *progress
 	if p.handle.tags.HeldBy(p.session.Object()) {
 		p.handle.tags = commit.Tags{}
 	}
+	if p.last.StatusSaved && v != nil && v.Own != nil {
+		p.memory.habits.Wrote(p.copy.Object(), p.session.Object())
+	}
 	if p.last.StatusSaved && p.last.Refusal == nil {
 		p.copy.Saved(c.Status)
 	}
@@ -87,7 +90,7 @@ func (p *pass[T]) change(v *verdict.Verdict, ledger *progress.Ledger) commit.Cha
 	changed, err := p.copy.Unsaved()
 	return commit.Change[T]{
 		Status: verdict.WithoutUnfinished(p.copy.Object(), changed), StatusErr: err, Fetched: p.copy.Fetched(),
-		Verdict: v, Records: ledger, Concluded: p.setPhase, Minor: p.minor(v), Unstarted: p.handle.run == nil,
+		Verdict: v, Records: ledger, Concluded: p.setPhase, Outdated: p.unseenWrite, Minor: p.minor(v), Unstarted: p.handle.run == nil,
 	}
 }
 

@@ -21,7 +21,8 @@ type Pass struct {
 	run     *progress.Run
 	mutex   sync.Mutex // Guards the fields below.
 	requeue time.Duration
-	tags    commit.Tags // Unsaved.
+	tags    commit.Tags                  // Unsaved.
+	pass    interface{ deleting() bool } // The *pass[T] that this is the handle of.
 }
 
 // Ensure runs a step on every pass, except while it is backing off or has given up.

@@ -34,6 +34,9 @@ type Change[T progress.Object] struct {
 	Metadata  func(draft T)
 	// Minor says what is not worth a write yet.
 	Minor Minor
+	// Outdated is asked about the object each time that it is read again. True ends the save,
+	// since the change was made without knowing of that version.
+	Outdated func(server T) bool
 	// Unstarted is set if nothing has run. A conflict then ends the save, since the newer
 	// object may need no such write.
 	Unstarted bool
@@ -148,6 +151,9 @@ func (s *Session[T]) commit(ctx context.Context, c Change[T], strict bool) (resu
 	for range maxConflicts {
 		var sent sent
 		if result.Failure = s.refresh(ctx, reread); result.Failure.OK() {
+			if reread && c.Outdated != nil && c.Outdated(s.object) {
+				return Result{Failure: Changed}
+			}
 			result, sent = s.write(ctx, c, result, try)
 		}
 		f := result.Failure

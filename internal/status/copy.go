@@ -62,6 +62,23 @@ func (c *Copy[T]) Saved(change Change) {
 	}
 }
 
+// Lacks reports whether the status of a newer version has changes that the copy has not seen.
+func (c *Copy[T]) Lacks(server T) bool {
+	return server.GetResourceVersion() != c.obj.GetResourceVersion() && Differing(server, c.saved) != nil
+}
+
+// Rebase gives the copy the status of a newer version, with the author's changes to what has
+// not changed there.
+func (c *Copy[T]) Rebase(server T) {
+	if change, err := Between(c.saved, c.obj, Ignore{}); err == nil && c.Lacks(server) {
+		merged := Snapshot(server)
+		if change.Apply(merged, true) == nil {
+			shape.ShareStatus(c.obj, merged)
+			c.saved, c.mark = server, ""
+		}
+	}
+}
+
 // Advance notes that the pass's own writes took the object from one version to another.
 // A copy of the first becomes one of the second, so that the author can still update it.
 func (c *Copy[T]) Advance(from, to string) (advanced bool) {

@@ -12,22 +12,14 @@ import (
 	"github.com/headway/headway/retry"
 )
 
-// Said returns what a function that returned nil has said through the conditions in obj:
-// an error if the object is not ready, and any wording of its own for Ready. The pass
-// began with start, and the server now holds stored.
-func (r *Rules) Said(obj, start, stored shape.Object) (wording *metav1.Condition, err error) {
-	if wording, err = r.ownReady(obj, start, stored); err == nil {
-		err = conditions.Summary(obj, r.Ready...)
-	}
-	return wording, err
-}
-
-// ownReady reads the Ready that the function itself set, if it set one.
+// Said reads the Ready that a function which calls steps has set in obj, if it set one. It
+// returns an error if that is not True, and otherwise its wording. The pass began with start,
+// and the server now holds stored.
 //
 // Setting a condition to what it already is leaves no trace. So the message that the
 // pass writes starts with "not ready". The function's next Ready then differs from the
 // stored one, and one that does not differ was not the function's.
-func (r *Rules) ownReady(obj, start, stored shape.Object) (*metav1.Condition, error) {
+func (r *Rules) Said(obj, start, stored shape.Object) (wording *metav1.Condition, err error) {
 	ready, judged := r.Stored(obj)
 	if ready == nil {
 		return nil, nil
@@ -41,7 +33,7 @@ func (r *Rules) ownReady(obj, start, stored shape.Object) (*metav1.Condition, er
 		r.writtenByPass(start, ready), r.writtenByPass(stored, ready):
 		return nil, nil
 	}
-	mark := retry.Mark{Class: retry.ClassWaiting, Reason: cmp.Or(ready.Reason, "NotReady")}
+	mark := retry.Mark{Class: retry.ClassWaiting, Reason: cmp.Or(ready.Reason, reasonNotReady)}
 	if stalled := conditionOf(obj, conditions.Stalled); r.Role == Main && stalled != nil &&
 		stalled.Status == metav1.ConditionTrue && !sameWords(stalled, conditionOf(start, conditions.Stalled)) {
 		mark.Class = retry.ClassTerminal
@@ -51,13 +43,7 @@ func (r *Rules) ownReady(obj, start, stored shape.Object) (*metav1.Condition, er
 
 // writtenByPass reports whether ready is obj's, and repeats its cause as a pass would.
 func (r *Rules) writtenByPass(obj shape.Object, ready *metav1.Condition) bool {
-	if !sameWords(ready, conditionOf(obj, ready.Type)) {
-		return false
-	}
-	cause := cmp.Or(conditionOf(obj, conditions.Reconciling), conditionOf(obj, conditions.Stalled))
-	return r.Role == Second || cause != nil && cause.Reason == ready.Reason && cause.Message == ready.Message
+	return sameWords(ready, conditionOf(obj, ready.Type)) && (r.Role == Second || mirrors(ready, causeOf(obj)))
 }
 
-func sameWords(a, b *metav1.Condition) bool {
-	return b != nil && a.Status == b.Status && a.Reason == b.Reason && a.Message == b.Message && a.ObservedGeneration == b.ObservedGeneration
-}
+func sameWords(a, b *metav1.Condition) bool { return wordsOf(a) == wordsOf(b) }

@@ -29,6 +29,8 @@ type Verdict struct {
 	Fingerprint uint64
 	// Wording is a True condition in which the author's function has worded its success.
 	Wording *metav1.Condition
+	// Own is set for a wrapped function.
+	Own *Own
 
 	// vague is set if the pass has not finished, and knows of no failure or wait.
 	vague bool
@@ -111,7 +113,7 @@ func (r *Rules) OfFailure(err error, mark retry.Mark) Verdict {
 // what Ready depends on.
 func (r *Rules) Recheck(obj shape.Object, v Verdict) Verdict {
 	if v.Outcome == nil {
-		v.Outcome = conditions.Summary(obj, r.Ready...)
+		v.Outcome = r.Required(obj, v.Own != nil)
 	}
 	return v
 }
@@ -143,7 +145,7 @@ func (r *Rules) Write(obj shape.Object, v Verdict, now time.Time) (w Written, er
 			return w, err
 		}
 	}
-	changed, err := r.conclude(obj, w.Outcome, now)
+	changed, err := r.conclude(obj, v.Own, w.Outcome, now)
 	w.Changed = w.Changed || changed
 	return w, err
 }
@@ -164,8 +166,10 @@ func (r *Rules) against(obj shape.Object, v Verdict) (outcome error, replaces bo
 	return v.Outcome, r.Role != Main || !conditions.IsTrue(obj, conditions.Stalled) || retry.IsTerminal(v.Outcome)
 }
 
-func (r *Rules) conclude(obj shape.Object, outcome error, now time.Time) (changed bool, err error) {
-	if r.Role == Main {
+func (r *Rules) conclude(obj shape.Object, own *Own, outcome error, now time.Time) (changed bool, err error) {
+	if own != nil {
+		return r.concludeBeside(obj, own, outcome, now)
+	} else if r.Role == Main {
 		return conditions.ConcludeAt(obj, outcome, now)
 	}
 	if outcome == nil && conditions.IsTrue(obj, r.Condition) && r.Judges(obj, obj.GetGeneration()) {

@@ -67,6 +67,7 @@ func ClassifyTerminal(err error) (retry.Mark, bool) {
 
 // Reconcile makes one pass. See [reconciler.Reconciler.Reconcile].
 func (r *Reconciler[T]) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	delay, err := r.passes.Reconcile(ctx, req.NamespacedName)
-	return reconcile.Result{RequeueAfter: delay}, err
+	pass := &passContext{Context: ctx}
+	delay, err := r.passes.Reconcile(pass, req.NamespacedName)
+	return reconcile.Result{RequeueAfter: delay, Priority: pass.priority}, err
 }

@@ -3,62 +3,80 @@ package ctrlruntime
 import (
 	"context"
 	"errors"
-	"sync"
+	"fmt"
+	"time"
 
-	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/headway/headway/conditions"
 	"github.com/headway/headway/reconciler"
 	"github.com/headway/headway/retry"
 	"github.com/headway/headway/storage"
 )
 
-var errRequeue = errors.New("the reconciler is waiting, and has asked to run again")
-
-// Adopt is the shortest way in: [New] with the function under [Wrap], the records in
-// storage.Annotations(), and no other option.
-func Adopt[T client.Object](mgr cluster.Cluster, name string, f func(context.Context, T) (reconcile.Result, error)) (*Reconciler[T], error) {
-	return New(mgr, reconciler.Options[T]{Name: name, Store: storage.Annotations(), Reconcile: Wrap(f)})
-}
-
-// Wrap adapts an existing reconcile function. It gets the object, and need not
-// write the status: the pass saves what it changes there.
+// Adopt is the shortest way in: [New] with the function under [Wrap]. It takes one set of
+// options, without Name and Reconcile.
 //
-// A requeue with no error means waiting, so the object is not ready until the
-// function stops asking for one.
+// Unless they name a Store, the function's record is kept in memory, so the object gets no
+// annotation that the function could copy to its children. A record that is found in an
+// annotation is taken over, and the annotation is removed.
+func Adopt[T client.Object](mgr cluster.Cluster, name string, f func(context.Context, T) (reconcile.Result, error), options ...reconciler.Options[T]) (*Reconciler[T], error) {
+	var opts reconciler.Options[T]
+	if len(options) > 0 {
+		opts = options[0]
+	}
+	if len(options) > 1 || opts.Name != "" || opts.Reconcile != nil {
+		return nil, fmt.Errorf("reconciler %q: give Adopt one set of options, without Name and Reconcile", name)
+	}
+	if opts.Name, opts.Reconcile = name, Wrap(f); opts.Store == nil {
+		opts.Store = storage.Move(storage.Annotations(), storage.Memory(storage.MemoryOptions{}))
+	}
+	return New(mgr, opts)
+}
+
+// Wrap adapts an existing reconcile function, which gets the object in place of the request.
+// It may keep its own status writes and its finalizer. See [reconciler.Wrap] for the verdict.
 func Wrap[T client.Object](f func(context.Context, T) (reconcile.Result, error)) reconciler.Func[T] {
-	return wrap(f, false)
+	return reconciler.Wrap(withoutResult(f))
 }
 
-// WrapResyncing is [Wrap] for a function that sets RequeueAfter when it is done, to
-// look again later. It returns a [retry.Waiting] error when it is waiting.
+// WrapResyncing is [Wrap] for a function whose RequeueAfter always means "done, look again later".
 func WrapResyncing[T client.Object](f func(context.Context, T) (reconcile.Result, error)) reconciler.Func[T] {
-	return wrap(f, true)
+	return reconciler.WrapResyncing(withoutResult(f))
 }
 
-func wrap[T client.Object](f func(context.Context, T) (reconcile.Result, error), resyncs bool) reconciler.Func[T] {
+var errRequeue = retry.Waiting(errors.New("the reconciler is waiting, and has asked to run again"))
+
+func withoutResult[T client.Object](f func(context.Context, T) (reconcile.Result, error)) func(context.Context, T) (time.Duration, error) {
 	if f == nil {
 		return nil
 	}
-	var hint sync.Once
-	return func(ctx context.Context, p *reconciler.Pass, obj T) error {
+	return func(ctx context.Context, obj T) (time.Duration, error) {
 		result, err := f(ctx, obj)
-		switch {
-		case err != nil:
-			return err
-		case result.RequeueAfter > 0 && resyncs:
-			p.RequeueAfter(result.RequeueAfter)
-		case result.RequeueAfter > 0, result.Requeue: //nolint:staticcheck // Existing functions still set Requeue.
-			if !resyncs && conditions.IsReady(obj) {
-				hint.Do(func() {
-					klog.FromContext(ctx).Info("A requeue has made a ready object not ready; if RequeueAfter means done, use ctrlruntime.WrapResyncing")
-				})
+		if result.Priority != nil {
+			if pass, ok := ctx.Value(priorityKey{}).(*passContext); ok {
+				pass.priority = result.Priority
 			}
-			return retry.Waiting(errRequeue, retry.After(result.RequeueAfter))
 		}
-		return nil
+		if err == nil && result.RequeueAfter <= 0 && result.Requeue { //nolint:staticcheck // Existing functions still set Requeue.
+			err = errRequeue
+		}
+		return result.RequeueAfter, err
 	}
+}
+
+// passContext carries a wrapped function's priority out of its pass.
+type passContext struct {
+	context.Context
+	priority *int
+}
+
+type priorityKey struct{}
+
+func (c *passContext) Value(key any) any {
+	if key == (priorityKey{}) {
+		return c
+	}
+	return c.Context.Value(key)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/headway/headway/conditions"
 	"github.com/headway/headway/internal/status"
+	"github.com/headway/headway/internal/wrapped"
 	"github.com/headway/headway/kstatus"
 	"github.com/headway/headway/progress"
 	"github.com/headway/headway/reconciler"
@@ -35,6 +36,9 @@ func (e excused) add(h *history, sent progress.Object) {
 
 // judge checks a status that the library has written.
 func (s *simulation[T]) judge(h *history, u *unstructured.Unstructured) {
+	if _, writesItself := s.excused[h]; writesItself && wrapped.Is(s.process.opts.Reconcile) {
+		return // The library leaves such a function's Ready and observedGeneration as it wrote them.
+	}
 	findings := slices.DeleteFunc(kstatus.Check(u), func(finding error) bool {
 		return slices.ContainsFunc(s.excused[h], func(known error) bool { return sameFinding(known, finding) })
 	})
@@ -62,7 +66,7 @@ func (s *simulation[T]) watched(f reconciler.Func[T]) reconciler.Func[T] {
 	if f == nil {
 		return nil
 	}
-	return func(ctx context.Context, p *reconciler.Pass, obj T) error {
+	watch := func(ctx context.Context, p *reconciler.Pass, obj T) error {
 		before := obj.DeepCopyObject().(T)
 		s.pass.function = &function[T]{obj: obj, before: before}
 		err := f(ctx, p, obj)
@@ -75,6 +79,10 @@ func (s *simulation[T]) watched(f reconciler.Func[T]) reconciler.Func[T] {
 		}
 		return err
 	}
+	if wrapped.Is(f) {
+		return wrapped.Mark(watch)
+	}
+	return watch
 }
 
 // checkCopies finds the progress annotation in what a pass wrote to other objects.

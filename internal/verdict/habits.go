@@ -1,0 +1,176 @@
+package verdict
+
+import (
+	"cmp"
+	"errors"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/headway/headway/conditions"
+	"github.com/headway/headway/internal/health"
+	"github.com/headway/headway/internal/shape"
+	"github.com/headway/headway/retry"
+)
+
+// Habits is what a wrapped function has done with one object so far. It tells what the
+// function put into the status from what the library did.
+type Habits struct {
+	generation int64
+	// observed is status.observedGeneration as it would be without the library, and advanced is
+	// set once the server's has reached the generation.
+	observed int64
+	advanced bool
+	// ready is the Ready that the function was last seen to set, and given the one in its copy.
+	ready, given words
+	// written is the last Ready that the library wrote. A function may word a Ready and its cause
+	// as the library does, so replaced is the last such Ready of unknown origin that it wrote over.
+	written, replaced words
+	// leftover is positive evidence without a stamp that dates from an older generation, and
+	// looks is how often the function has run since.
+	leftover health.Evidence
+	looks    int
+	// endsWithNil is set if the function's last success asked for no requeue.
+	endsWithNil bool
+}
+
+// words is a condition without its time. The zero words are no condition.
+type words struct {
+	status          metav1.ConditionStatus
+	reason, message string
+	generation      int64
+}
+
+func wordsOf(c *metav1.Condition) words {
+	if c == nil {
+		return words{}
+	}
+	return words{c.Status, c.Reason, c.Message, c.ObservedGeneration}
+}
+
+func (w words) sameText(other words) bool {
+	w.generation = other.generation
+	return w == other
+}
+
+// Known reports whether a wrapped function has had the object.
+func (h *Habits) Known() bool { return h.looks > 0 }
+
+// Prepare makes the function's copy show the observedGeneration that the function itself last
+// set or earned. The library advances that field on failure too, and a function that
+// returns early on it would never try again.
+func (h *Habits) Prepare(obj shape.Object, ignore health.Ignore) {
+	view, _ := shape.StatusOf(obj)
+	generation, first := obj.GetGeneration(), !h.Known()
+	observed, _ := view.ObservedGeneration()
+	ready, cause := conditionOf(obj, conditions.Ready), causeOf(obj)
+	if first || h.generation != generation {
+		next := Habits{generation: generation, observed: observed, ready: h.ready, written: h.written, endsWithNil: h.endsWithNil || cause != nil && cause.Reason == reasonStale}
+		if !first && observed == h.generation {
+			next.observed = h.observed
+		} else if observed == generation && cause != nil {
+			next.observed = generation - 1
+		}
+		if e := health.Read(obj, ignore); next.observed > 0 && e.Sign == health.Positive {
+			next.leftover = e
+		}
+		*h = next
+	}
+	if h.looks++; observed == generation {
+		succeeded := ready != nil && ready.Status == metav1.ConditionTrue && view.Judged(ready) == generation
+		if cause == nil && (succeeded || !h.advanced) {
+			h.observed = generation
+		}
+		h.advanced = true
+	}
+	if observed != h.observed {
+		view.SetObservedGeneration(h.observed)
+	}
+	h.given = wordsOf(ready)
+}
+
+// Note takes in the copy as the function has left it, and gives it back the observedGeneration
+// that the server has. What the function set there counts only if kept is set.
+func (h *Habits) Note(obj, stored shape.Object, kept bool) {
+	view, _ := shape.StatusOf(obj)
+	server, _ := shape.StatusOf(stored)
+	observed, _ := view.ObservedGeneration()
+	onServer, _ := server.ObservedGeneration()
+	if observed == h.generation && kept || onServer == h.generation && !h.advanced {
+		h.observed = h.generation
+	}
+	if observed != onServer {
+		view.SetObservedGeneration(onServer)
+	}
+	ready := conditionOf(obj, conditions.Ready)
+	now, mirrored := wordsOf(ready), mirrors(ready, causeOf(obj))
+	set := now != h.given && (!mirrored || now != wordsOf(conditionOf(stored, conditions.Ready)))
+	if cameBack := mirrored && now.sameText(h.replaced) && !now.sameText(h.written); ready != nil && (set || cameBack) {
+		h.ready, h.ready.generation = now, cmp.Or(now.generation, h.generation)
+	}
+}
+
+// Wrote notes that a verdict has been saved over the status in the function's copy.
+func (h *Habits) Wrote(copied, stored shape.Object) {
+	view, _ := shape.StatusOf(stored)
+	observed, _ := view.ObservedGeneration()
+	h.advanced = h.advanced || observed == h.generation
+	if unknown := h.unknown(copied); unknown != nil {
+		h.replaced = wordsOf(unknown)
+	}
+	if ready := wordsOf(conditionOf(stored, conditions.Ready)); !ready.sameText(h.ready) {
+		h.written = ready
+	}
+}
+
+// unknown returns a Ready that is not True, and may be the library's or the function's, or nil.
+func (h *Habits) unknown(obj shape.Object) *metav1.Condition {
+	ready := conditionOf(obj, conditions.Ready)
+	if now := wordsOf(ready); !mirrors(ready, causeOf(obj)) || now.sameText(h.written) || now.sameText(h.ready) {
+		return nil
+	}
+	return ready
+}
+
+// Doubt returns an error if obj is not ready by a Ready of unknown origin, as after a restart. The
+// error changes only its text. If that Ready was the function's, its next run sets it again.
+func (h *Habits) Doubt(obj shape.Object) error {
+	ready := h.unknown(obj)
+	if ready == nil || ready.Message == "" { // A type without messages cannot be checked so.
+		return nil
+	}
+	mark := retry.Mark{Class: retry.ClassWaiting, Reason: ready.Reason}
+	if causeOf(obj).Type == conditions.Stalled {
+		mark.Class = retry.ClassTerminal
+	}
+	return mark.Wrap(errors.New("checking whether this still holds: " + ready.Message))
+}
+
+// Own returns what a verdict has to leave as the function has it in obj.
+func (h *Habits) Own(obj shape.Object) *Own {
+	own, ready, cause := &Own{KeepsObserved: h.advanced && h.generation == obj.GetGeneration()}, conditionOf(obj, conditions.Ready), causeOf(obj)
+	switch mirrored := mirrors(ready, cause); {
+	case ready == nil:
+	case wordsOf(ready).sameText(h.ready):
+		if own.Ready = ready.DeepCopy(); mirrored {
+			own.Cause = cause.DeepCopy()
+		}
+	case !mirrored && (ready.Status != metav1.ConditionTrue || ready.Reason != "Succeeded" || ready.Message != ""):
+		own.Ready = ready.DeepCopy()
+	}
+	return own
+}
+
+// causeOf returns whichever of Stalled and Reconciling is True, or nil.
+func causeOf(obj shape.Object) *metav1.Condition {
+	for _, conditionType := range [...]string{conditions.Stalled, conditions.Reconciling} {
+		if c := conditionOf(obj, conditionType); c != nil && c.Status == metav1.ConditionTrue {
+			return c
+		}
+	}
+	return nil
+}
+
+// mirrors reports whether Ready repeats its cause, as the library's always does.
+func mirrors(ready, cause *metav1.Condition) bool {
+	return ready != nil && cause != nil && ready.Status != metav1.ConditionTrue && cause.Reason == ready.Reason && cause.Message == ready.Message
+}

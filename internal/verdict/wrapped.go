@@ -1,0 +1,177 @@
+package verdict
+
+import (
+	"cmp"
+	"errors"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/headway/headway/conditions"
+	"github.com/headway/headway/internal/health"
+	"github.com/headway/headway/internal/shape"
+	"github.com/headway/headway/internal/status"
+	"github.com/headway/headway/internal/text"
+	"github.com/headway/headway/retry"
+)
+
+const (
+	reasonNotReady = "NotReady"
+	reasonStale    = "Stale"
+	// requeued is the message for a function that has said nothing but that it wants to run again.
+	requeued  = "the reconciler is waiting, and has asked to run again"
+	overruled = "; if the object is ready all the same, say when it is with Options.ReadyWhen"
+)
+
+// Answer is what a wrapped function has returned, beside a nil error.
+type Answer struct {
+	RequeueAfter time.Duration
+	// Resyncs is set if RequeueAfter is known to mean "done, look again later".
+	Resyncs bool
+}
+
+// Plain returns the outcome for an answer with nothing else to go by.
+func (a Answer) Plain() error {
+	if a.RequeueAfter <= 0 || a.Resyncs {
+		return nil
+	}
+	return retry.Waiting(errors.New(requeued), retry.After(a.RequeueAfter))
+}
+
+// Judge returns the outcome that a wrapped function's answer and obj's status come to. Ignore
+// names what the library and the Phase function wrote there, which is no evidence.
+func (r *Rules) Judge(obj shape.Object, a Answer, h *Habits, ignore health.Ignore) error {
+	own := h.Own(obj)
+	waiting := func(reason, message string) error {
+		return retry.Waiting(errors.New(message), retry.Reason(cmp.Or(reason, reasonNotReady)), retry.After(a.RequeueAfter))
+	}
+	switch ready := own.Ready; {
+	case ready != nil && ready.Status != metav1.ConditionTrue:
+		err := waiting(ready.Reason, text.Explain("the reconciler has set Ready to "+string(ready.Status)+", which stands until it sets True", ready.Message))
+		if cause := causeOf(obj); cause != nil && cause.Type == conditions.Stalled && (own.Cause != nil || cause.Reason == ready.Reason) {
+			return retry.Terminal(err, retry.Reason(cause.Reason))
+		}
+		return err
+	case len(r.Ready) > 0, ready != nil && h.vouches(obj, ready):
+		return nil
+	}
+	switch e := health.Read(obj, ignore); {
+	case e.Sign == health.Negative:
+		h.leftover = health.Evidence{}
+		return waiting(e.Reason, e.Message()+overruled)
+	case a.Plain() == nil:
+		return nil
+	case e.Sign == health.Positive && (e.Age == health.Current || e.Age == health.Undated && (e != h.leftover || h.observed == h.generation)):
+		return nil
+	case e.Sign == health.Positive && e.Age == health.Undated && h.endsWithNil:
+		return waiting(reasonStale, requeued+"; "+e.Name+" has not changed since an older generation"+overruled)
+	case e.Sign == health.Positive && e.Age == health.Undated && h.looks > 1:
+		return nil // Setting it again leaves no trace, and the function has had time to take it back.
+	case h.looks == 1 && (own.Ready != nil || e.Sign == health.Positive):
+		return retry.Waiting(errors.New(requeued)) // Its next run shows whether it still means that, so poll early.
+	}
+	return a.Plain()
+}
+
+// Succeeded notes that the object is ready.
+func (h *Habits) Succeeded(a Answer) { h.endsWithNil = a.RequeueAfter <= 0 }
+
+// vouches reports whether the function has set its True Ready for this generation.
+func (h *Habits) vouches(obj shape.Object, ready *metav1.Condition) bool {
+	switch {
+	case wordsOf(ready).sameText(h.ready) && h.ready.generation == h.generation:
+		return true
+	case ready.ObservedGeneration != 0:
+		return ready.ObservedGeneration == h.generation
+	}
+	// A pass that was not ready would have replaced it, and has left its cause.
+	return h.observed == h.generation || h.observed <= 0 || causeOf(obj) != nil && h.advanced
+}
+
+// Required returns an error if obj lacks a condition that Ready depends on. A wrapped
+// function has just run for this generation, so its conditions count without a stamp.
+func (r *Rules) Required(obj shape.Object, wrapped bool) error {
+	if len(r.Ready) == 0 {
+		return nil
+	}
+	if wrapped {
+		obj = status.Snapshot(obj)
+		view, _ := shape.StatusOf(obj)
+		for _, requirement := range r.Ready {
+			if c := conditionOf(obj, requirement.Type); c != nil && c.ObservedGeneration == 0 {
+				stamped := *c
+				stamped.ObservedGeneration = obj.GetGeneration()
+				view.PutCondition(stamped)
+			}
+		}
+	}
+	return conditions.Summary(obj, r.Ready...)
+}
+
+// WithoutVerdict returns a snapshot of obj without the conditions that the library wrote.
+func WithoutVerdict[T shape.Object](obj T, own *Own) T {
+	obj = status.Snapshot(obj)
+	for _, conditionType := range mainTypes {
+		if own == nil || own.of(conditionType) == nil {
+			_, _ = conditions.Remove(obj, conditionType) // A kind may have none.
+		}
+	}
+	return obj
+}
+
+// Own is the part of a status that a wrapped function may write to the server by itself.
+// A verdict leaves it alone where it can, or the two would undo each other's writes without end.
+type Own struct {
+	Ready, Cause *metav1.Condition
+	// KeepsObserved is set if observedGeneration has been advanced once. If it is old again,
+	// the function has put it back.
+	KeepsObserved bool
+}
+
+func (o *Own) of(conditionType string) *metav1.Condition {
+	for _, c := range [...]*metav1.Condition{o.Ready, o.Cause} {
+		if c != nil && c.Type == conditionType {
+			return c
+		}
+	}
+	return nil
+}
+
+// concludeBeside is conditions.Conclude around what the function owns.
+func (r *Rules) concludeBeside(obj shape.Object, own *Own, outcome error, now time.Time) (changed bool, err error) {
+	view, _ := shape.StatusOf(obj)
+	c := conditions.FromError(conditions.Ready, outcome)
+	c.LastTransitionTime = metav1.NewTime(now)
+	if changed, err = r.setOrKeep(obj, c, own.Ready); err != nil {
+		return false, err
+	}
+	if c.Status, c.Type = metav1.ConditionTrue, conditions.Reconciling; retry.IsTerminal(outcome) {
+		c.Type = conditions.Stalled
+	}
+	for _, conditionType := range mainTypes[1:] {
+		moved := false
+		if outcome != nil && conditionType == c.Type {
+			moved, _ = r.setOrKeep(obj, c, own.of(conditionType))
+		} else if old := conditionOf(obj, conditionType); old != nil && old.Status == metav1.ConditionTrue {
+			moved = view.RemoveCondition(conditionType)
+		}
+		changed = changed || moved
+	}
+	if observed, _ := view.ObservedGeneration(); observed != obj.GetGeneration() && (outcome == nil || !own.KeepsObserved) {
+		view.SetObservedGeneration(obj.GetGeneration())
+		changed = true
+	}
+	return changed, nil
+}
+
+// setOrKeep sets c, in the function's words if its own condition agrees. One that the status
+// already has is left exactly as it is, even without a stamp.
+func (r *Rules) setOrKeep(obj shape.Object, c metav1.Condition, own *metav1.Condition) (changed bool, err error) {
+	if own != nil && (own.Status == metav1.ConditionTrue) == (c.Status == metav1.ConditionTrue) {
+		if stored := wordsOf(conditionOf(obj, c.Type)); stored.sameText(wordsOf(own)) && (stored.generation == 0 || stored.generation == obj.GetGeneration()) {
+			return false, nil
+		}
+		c.Reason, c.Message = own.Reason, r.Redact(own.Message)
+	}
+	return conditions.Set(obj, c)
+}
