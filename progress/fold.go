@@ -34,6 +34,9 @@ func (c *call) fold(rec *Record, act action, end *ending) {
 		c.succeed(rec, end.ended, end.result)
 		return
 	case act == early && end.err != nil && (end.mark.Class == retry.ClassTransient || rec.State == Exhausted):
+		if until := end.ended.Add(end.mark.After); end.mark.After > 0 && rec.State == Retrying && rec.WaitingSince == "" && until.After(rec.NextAttempt.Time()) {
+			rec.NextAttempt, rec.WaitingSince = stampUp(until), stampUp(until) // The try is free, but its delay was asked for.
+		}
 		rec.Nested = rec.Nested || end.nested
 		return
 	}

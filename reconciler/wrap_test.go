@@ -237,13 +237,13 @@ func TestAnyEventButTheOwnWriteEndsTheBackoff(t *testing.T) {
 }
 
 func TestNoEventEndsADelayThatWasAskedFor(t *testing.T) {
-	f := newFixture(t)
-	f.adopt(func(context.Context, widget) (time.Duration, error) {
-		return 0, retry.Transient(errBoom, retry.After(time.Hour))
-	}).Advance(time.Minute)
+	f := newFixture(t).failing("body", errBoom)
+	f.adopt(func(context.Context, widget) (time.Duration, error) { return 0, f.fail["body"] }).Advance(0)
+	f.failing("body", retry.Transient(errBoom, retry.After(time.Hour))).poke()
+	f.Advance(time.Minute)
 	f.Edit(relabel)
 	f.poke()
-	assert.Equal(t, 1, f.calls["body"])
+	assert.Equal(t, 2, f.calls["body"])
 }
 
 func TestOwnFinalizerBranchRunsAndIsNeverReady(t *testing.T) {
