@@ -23,8 +23,10 @@ type Refusal struct {
 	text string
 	// paths are the offending parts of the status, without "status.", if the server named any.
 	paths []string
-	// missing is set if it names a part that is required and was not sent.
-	missing bool
+	// missing are those of the paths that are required and were not sent.
+	missing []string
+	// said is the words of the rules, policies or webhooks that refused.
+	said string
 	// unknown is set if the CRD lacks the fields, which no change of the spec mends.
 	unknown bool
 }
@@ -53,9 +55,11 @@ func (r *Refusal) Blames(refused status.Change, outputs map[string]status.Change
 
 // names reports whether the refusal names the field of the status, or a part of it.
 func (r *Refusal) names(field string) bool {
-	return slices.ContainsFunc(r.paths, func(path string) bool {
-		return path == field || strings.HasPrefix(path, field+".") || strings.HasPrefix(path, field+"[")
-	})
+	return slices.ContainsFunc(r.paths, func(path string) bool { return within(path, field) })
+}
+
+func within(path, field string) bool {
+	return path == field || strings.HasPrefix(path, field+".") || strings.HasPrefix(path, field+"[")
 }
 
 func (r *Refusal) verdict(rules *verdict.Rules) *verdict.Verdict {
@@ -96,7 +100,8 @@ func refusalOf(err error) *Refusal {
 	case answer.Code >= http.StatusInternalServerError, answer.Code == http.StatusTooManyRequests:
 		return nil // Also from a webhook, whose own failures are worded as denials.
 	case strict < 0 && admission.MatchString(answer.Message):
-		return &Refusal{text: "the status was refused: " + admission.FindString(answer.Message)}
+		said := admission.FindString(answer.Message)
+		return &Refusal{text: "the status was refused: " + said, said: said}
 	case !apierrors.IsInvalid(err) && !apierrors.IsBadRequest(err):
 		return nil
 	case strict >= 0:
@@ -120,23 +125,38 @@ func unknownFields(message string) *Refusal {
 	return r
 }
 
-// ruleMessage finds the message of a CEL rule, which follows the type or the value of an object.
-var ruleMessage = regexp.MustCompile(`^Invalid value: (?:"object": )?([^"{\[0-9].*)|^Forbidden: (.*)`)
+var (
+	// causeText finds what follows the value in a cause. For a CEL rule that value is the name of a type.
+	causeText = regexp.MustCompile(`(?s)^(?:Invalid value: (?:(?:"(?:[^"\\]|\\.)*"|[-+.\de]+|true|false|null): )?|Forbidden: |Required value: )(.+)`)
+	// unspoken matches a text that has more values in it, or says nothing of the status.
+	unspoken = regexp.MustCompile(`^\[|^[^:]*\{| in body |^some validation rules were not checked`)
+)
+
+// ruleMessage returns the message of the rule behind a cause, without the value, or "".
+func ruleMessage(cause metav1.StatusCause) string {
+	if match := causeText.FindStringSubmatch(cause.Message); match != nil && !unspoken.MatchString(match[1]) {
+		return match[1]
+	}
+	return ""
+}
 
 func invalidFields(causes []metav1.StatusCause) *Refusal {
 	r := &Refusal{}
 	var named []string
 	for _, cause := range causes {
-		// Kubernetes 1.28 to 1.30 leave out "status.".
-		path := strings.TrimPrefix(cause.Field, "status.")
-		switch root, _, _ := strings.Cut(cause.Field, "."); {
-		case path == "status", root == "", root == "<nil>", root == "spec", root == "metadata":
-			if rule := ruleMessage.FindStringSubmatch(cause.Message); rule != nil && !strings.Contains(cause.Message, "rules were not checked") {
-				named = append(named, "the status by a rule ("+rule[1]+rule[2]+")")
+		// Kubernetes 1.28 to 1.30 leave out "status.", except for CEL rules and duplicates.
+		path, rule := strings.TrimPrefix(cause.Field, "status."), ruleMessage(cause)
+		root, _, _ := strings.Cut(cause.Field, ".")
+		whole := slices.Contains([]string{"", "<nil>", "spec", "metadata"}, root) || cause.Field == "status" && rule != ""
+		r.said += rule + " "
+		switch {
+		case !whole:
+			named, r.paths = append(named, "status."+path+" ("+cmp.Or(rule, string(cause.Type))+")"), append(r.paths, path)
+			if cause.Type == metav1.CauseTypeFieldValueRequired {
+				r.missing = append(r.missing, path)
 			}
-		default:
-			named, r.paths = append(named, "status."+path+" ("+string(cause.Type)+")"), append(r.paths, path)
-			r.missing = r.missing || cause.Type == metav1.CauseTypeFieldValueRequired
+		case rule != "":
+			named = append(named, "the status by a rule ("+rule+")")
 		}
 	}
 	r.text = "the API server refused " + listParts(named) + ": fix the value or where it comes from, or the CRD's schema"

@@ -13,7 +13,7 @@ type Patch struct {
 	// Operations is a JSON patch of the object, or nil if Merge does as well. Merge
 	// replaces a list, and so every item by what the Go type knows of it.
 	Operations []Operation
-	// Zeros lists the fields in which the patch sets zeros that did not change.
+	// Zeros lists the paths, such as "usage.used", at which the patch sets zeros that did not change.
 	Zeros []string
 }
 
@@ -21,7 +21,7 @@ type Patch struct {
 type PatchOptions struct {
 	// Controller names the ledger to send, if any.
 	Controller string
-	// NoZeros lists fields whose zeros to leave out. Other zeros without omitempty are in
+	// NoZeros lists paths whose zeros to leave out. Other zeros without omitempty are in
 	// every patch, since a typed object does not show whether the server has them.
 	NoZeros []string
 	// Own lists the conditions that no other writer adds fields to.
@@ -31,9 +31,6 @@ type PatchOptions struct {
 // PatchBetween returns the patch from one object's status to another's.
 func PatchBetween[T shape.Object](before, after T, opts PatchOptions) (Patch, error) {
 	zeros := zerosOf(after)
-	for _, name := range opts.NoZeros {
-		delete(zeros, name)
-	}
 	from, to, err := decodeBoth(before, after, slices.Concat(Differing(before, after), keysOf(zeros, nil)))
 	if err != nil {
 		return Patch{}, err
@@ -45,7 +42,7 @@ func PatchBetween[T shape.Object](before, after T, opts PatchOptions) (Patch, er
 	if len(patch.Merge) == 0 {
 		return Patch{}, nil
 	}
-	patch.Zeros = addZeros(patch.Merge, to, zeros)
+	patch.Zeros = addZeros(patch.Merge, to, zeros, "", opts.NoZeros)
 	patch.Operations = operations(from, patch.Merge, opts.Own)
 	return patch, nil
 }
@@ -56,19 +53,20 @@ func zerosOf(obj shape.Object) object {
 	return zeros
 }
 
-// addZeros adds to the patch the values that are still zero, and returns the fields with any.
-func addZeros(patch, values, zeros object) (added []string) {
+// addZeros adds to the patch the values that are still zero, and returns their paths.
+func addZeros(patch, values, zeros object, prefix string, except []string) (added []string) {
 	for _, key := range keysOf(zeros, nil) {
 		_, changed := patch[key]
 		inner, _ := patch[key].(object)
 		zeroFields, isObject := zeros[key].(object)
 		fields, stillObject := values[key].(object)
-		if isObject && stillObject && len(zeroFields) > 0 {
-			if inner = mergeObjects(nil, nil, inner, false); addZeros(inner, fields, zeroFields) != nil {
-				patch[key], added = inner, append(added, key)
+		if path := prefix + key; isObject && stillObject && len(zeroFields) > 0 {
+			inner = mergeObjects(nil, nil, inner, false)
+			if more := addZeros(inner, fields, zeroFields, path+".", except); more != nil {
+				patch[key], added = inner, append(added, more...)
 			}
-		} else if !changed && zeros[key] != nil && sameJSON(zeros[key], values[key]) {
-			patch[key], added = zeros[key], append(added, key)
+		} else if !changed && zeros[key] != nil && sameJSON(zeros[key], values[key]) && !slices.Contains(except, path) {
+			patch[key], added = zeros[key], append(added, path)
 		}
 	}
 	return added
