@@ -4,15 +4,20 @@ GOLANGCI_LINT := $(CACHE)/golangci-lint-v2.12.2/golangci-lint
 CONTROLLER_GEN := $(CACHE)/controller-gen-v0.20.1/controller-gen
 WITH_SERVER := assets=$$(scripts/api-server.sh) && export KUBEBUILDER_ASSETS=$$assets &&
 
-.PHONY: test unit e2e lint generate bench soak install-test
+.PHONY: test unit e2e e2e-oldest lint generate bench soak install-test
 
-test: unit e2e
+test: unit e2e e2e-oldest
 
 unit:
 	go test -race ./...
 
 e2e:
 	$(WITH_SERVER) cd test && go test -count=1 -timeout 30m ./e2e/... ./readers/...
+
+# The tests that depend on the server's words, which differ between versions.
+e2e-oldest:
+	server=$$(scripts/api-server.sh oldest) && export TEST_ASSET_KUBE_APISERVER=$$server && $(WITH_SERVER) \
+		cd test && go test -count=1 -run 'Refuse|Required|Zero|IsNamed|RecordsStalls|BeStamped' ./e2e
 
 bench:
 	$(WITH_SERVER) cd test && go test -run '^$$' -bench . -benchmem -timeout 60m ./bench/...
