@@ -37,6 +37,8 @@ func TestBesideTheControllerManager(t *testing.T) {
 		"a ReplicaSet does not trust inherited records":    inheritedRecordsAreNotTrusted,
 		"a step waits for a child Deployment":              stepWaitsForChild,
 		"the informer example announces each rollout once": informerExampleAnnounces,
+		"an undone rollout is applied again":               undoneRolloutIsAppliedAgain(alive),
+		"an undone rollout is applied after a restart":     undoneRolloutIsAppliedAgain(restarted),
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -74,3 +74,21 @@ func TestGaugesHoldAfterRestartAndDeletion(t *testing.T) {
 	awaitGauges(s, map[string]float64{})
 	assert.Empty(t, gauges(t, s, oldest))
 }
+
+// Each namespace stands for a cluster with a reconciler of its own.
+func TestReconcilersUnderOneNameAddUp(t *testing.T) {
+	t.Parallel()
+	s, other := rig.New(t, env), rig.New(t, env)
+	other.Controller = s.Controller
+	other.Steps.Set("build", retry.Terminal(errors.New("broken")))
+	startWidgets(s, rig.ControllerRuntime, rig.Status)
+	startWidgets(other, rig.ControllerRuntime, rig.Status)
+	s.Widget("w", smallRed)
+	stalled := other.Widget("w", smallRed)
+	awaitGauges(s, map[string]float64{"Ready": 1, "Stalled": 1})
+	other.Steps.Set("build", nil)
+	other.Patch(stalled, `{"spec":{"size":"large"}}`)
+	awaitGauges(s, map[string]float64{"Ready": 2})
+	other.Delete(stalled)
+	awaitGauges(s, map[string]float64{"Ready": 1})
+}

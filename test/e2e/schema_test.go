@@ -142,7 +142,7 @@ func TestStatusThatBreaksAValidationRuleIsNamed(t *testing.T) {
 		status.XValidations = apiextensionsv1.ValidationRules{{Rule: `!has(self.size) || self.size != "small"`}}
 	}})
 	p, w := startWidgets(s, rig.ControllerRuntime, rig.Status), s.Widget("w", smallRed)
-	s.Await(w, kstatus.Failed, "the API server refused status")
+	s.Await(w, kstatus.Failed, "the API server refused the status by a rule", `self.size != "small"`)
 	assertNoLoop(s, p, w)
 
 	s.Patch(w, `{"spec":{"size":"large"}}`)

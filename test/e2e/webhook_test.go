@@ -21,41 +21,71 @@ import (
 	"github.com/headway/headway/test/internal/rig"
 )
 
-// guard puts a validating webhook before the writes in the scene's namespace.
-func guard(s *rig.Scene, rule admissionv1.Rule, timeoutSeconds int32, handler http.Handler) {
+func onlyNamespace(s *rig.Scene) *metav1.LabelSelector {
+	return &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: s.Namespace}}
+}
+
+func statusRule(s *rig.Scene) admissionv1.Rule {
+	return admissionv1.Rule{APIGroups: []string{s.Kind.Group}, APIVersions: []string{"v1"}, Resources: []string{"widgets/status"}}
+}
+
+func allOperations(rule admissionv1.Rule) admissionv1.RuleWithOperations {
+	return admissionv1.RuleWithOperations{Operations: []admissionv1.OperationType{admissionv1.OperationAll}, Rule: rule}
+}
+
+func serveWebhook(s *rig.Scene, handler http.Handler) admissionv1.WebhookClientConfig {
 	server := httptest.NewTLSServer(handler)
 	s.T.Cleanup(server.Close)
-	webhook := &admissionv1.ValidatingWebhookConfiguration{
+	return admissionv1.WebhookClientConfig{
+		URL: &server.URL, CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
+	}
+}
+
+// createUntilTheEnd is for what outlives the scene's namespace.
+func createUntilTheEnd(s *rig.Scene, obj client.Object) {
+	s.Create(obj)
+	s.T.Cleanup(func() { assert.NoError(s.T, s.Client.Delete(context.Background(), obj)) })
+}
+
+// guard puts a validating webhook before the writes in the scene's namespace.
+func guard(s *rig.Scene, rule admissionv1.Rule, timeoutSeconds int32, handler http.Handler) {
+	createUntilTheEnd(s, &admissionv1.ValidatingWebhookConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: s.Namespace},
 		Webhooks: []admissionv1.ValidatingWebhook{{
 			Name: s.Controller, AdmissionReviewVersions: []string{"v1"}, TimeoutSeconds: &timeoutSeconds,
-			SideEffects:       new(admissionv1.SideEffectClassNone),
-			NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: s.Namespace}},
-			Rules:             []admissionv1.RuleWithOperations{{Operations: []admissionv1.OperationType{admissionv1.OperationAll}, Rule: rule}},
-			ClientConfig: admissionv1.WebhookClientConfig{
-				URL: &server.URL, CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
-			},
+			SideEffects: new(admissionv1.SideEffectClassNone), NamespaceSelector: onlyNamespace(s),
+			Rules: []admissionv1.RuleWithOperations{allOperations(rule)}, ClientConfig: serveWebhook(s, handler),
 		}},
-	}
-	s.Create(webhook)
-	s.T.Cleanup(func() { assert.NoError(s.T, s.Client.Delete(context.Background(), webhook)) })
+	})
 }
 
-// guardStatus has judge decide on each write of a Widget's status. It returns once the
-// server refuses the size "small" for w.
-func guardStatus(s *rig.Scene, w *testapi.Widget, judge func(*testapi.Widget) (allowed bool)) {
-	rule := admissionv1.Rule{APIGroups: []string{s.Kind.Group}, APIVersions: []string{"v1"}, Resources: []string{"widgets/status"}}
-	guard(s, rule, 30, http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
+// reviewing is a webhook for Widgets.
+func reviewing(answer func(proposed *testapi.Widget) reviewv1.AdmissionResponse) http.HandlerFunc {
+	return func(out http.ResponseWriter, r *http.Request) {
 		var review reviewv1.AdmissionReview
 		var proposed testapi.Widget
 		if json.NewDecoder(r.Body).Decode(&review) != nil || json.Unmarshal(review.Request.Object.Raw, &proposed) != nil {
 			return // The API server has given up on the request.
 		}
-		review.Response = &reviewv1.AdmissionResponse{UID: review.Request.UID, Allowed: judge(&proposed), Result: &metav1.Status{Message: "too small"}}
+		review.Response = new(answer(&proposed))
+		review.Response.UID = review.Request.UID
 		_ = json.NewEncoder(out).Encode(review)
+	}
+}
+
+// guardStatus has judge decide on each write of a Widget's status. It returns once the
+// server refuses the size "small" for w.
+func guardStatus(s *rig.Scene, w *testapi.Widget, judge func(*testapi.Widget) (allowed bool)) {
+	guard(s, statusRule(s), 30, reviewing(func(proposed *testapi.Widget) reviewv1.AdmissionResponse {
+		return reviewv1.AdmissionResponse{Allowed: judge(proposed), Result: &metav1.Status{Message: "too small"}}
 	}))
+	awaitDenial(s, w, "webhook")
+}
+
+// awaitDenial returns once the server refuses the size "small" for w with the word.
+func awaitDenial(s *rig.Scene, w *testapi.Widget, word string) {
 	s.Eventually(func(c *assert.CollectT) {
-		assert.ErrorContains(c, s.Client.Status().Patch(s.T.Context(), w, rig.Merge(`{"status":{"size":"small"}}`), client.DryRunAll), "webhook")
+		assert.ErrorContains(c, s.Client.Status().Patch(s.T.Context(), w.DeepCopy(), rig.Merge(`{"status":{"size":"small"}}`), client.DryRunAll), word)
 	})
 }
 

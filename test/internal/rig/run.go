@@ -35,9 +35,11 @@ type Adapter string
 const (
 	ControllerRuntime Adapter = "ctrlruntime"
 	ClientGo          Adapter = "clientgo"
+	// UncopiedCache is ControllerRuntime with UnsafeDisableDeepCopy.
+	UncopiedCache Adapter = "uncopied"
 )
 
-// Adapters lists them both.
+// Adapters lists the two frameworks.
 var Adapters = []Adapter{ControllerRuntime, ClientGo}
 
 // Brisk is the default policy of [Run].
@@ -83,8 +85,9 @@ func runManager[T client.Object](p *Process, obj T, at reach, opts reconciler.Op
 		Metrics:        metricsserver.Options{BindAddress: "0"},
 		Controller:     config.Controller{SkipNameValidation: new(true), MaxConcurrentReconciles: workers},
 		Cache: cache.Options{
-			DefaultNamespaces:    map[string]cache.Config{s.Namespace: {}},
-			DefaultFieldSelector: fields.ParseSelectorOrDie(at.fieldSelector),
+			DefaultNamespaces:            map[string]cache.Config{s.Namespace: {}},
+			DefaultFieldSelector:         fields.ParseSelectorOrDie(at.fieldSelector),
+			DefaultUnsafeDisableDeepCopy: new(p.adapter == UncopiedCache),
 		},
 	})
 	require.NoError(s.T, err)

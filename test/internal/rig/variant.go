@@ -21,6 +21,8 @@ type Variant struct {
 	// Version edits the CRD's one version, and Status the schema of its status.
 	Version func(*apiextensionsv1.CustomResourceDefinitionVersion)
 	Status  func(*apiextensionsv1.JSONSchemaProps)
+	// Storage adds another version, in which objects are stored, and edits the schema of its status.
+	Storage func(*apiextensionsv1.JSONSchemaProps)
 	// Object and List are the Go types, if not Widget and WidgetList.
 	Object, List runtime.Object
 	// Unwatched leaves out the History, for a CRD that breaks the conventions.
@@ -53,9 +55,12 @@ func NewVariant(t *testing.T, c *cluster.Cluster, v Variant) *Scene {
 }
 
 // MendCRD replaces a variant's CRD with the usual one.
-func (s *Scene) MendCRD() {
+func (s *Scene) MendCRD() { s.SetCRD(Variant{}) }
+
+// SetCRD replaces a variant's CRD.
+func (s *Scene) SetCRD(v Variant) {
 	s.T.Helper()
-	require.NoError(s.T, s.cluster.Client.Patch(s.T.Context(), s.crd(Variant{}), client.Merge))
+	require.NoError(s.T, s.cluster.Client.Patch(s.T.Context(), s.crd(v), client.Merge))
 }
 
 func (s *Scene) crd(v Variant) *apiextensionsv1.CustomResourceDefinition {
@@ -67,10 +72,20 @@ func (s *Scene) crd(v Variant) *apiextensionsv1.CustomResourceDefinition {
 	if v.Version != nil {
 		v.Version(version)
 	}
-	if v.Status != nil {
-		status := version.Schema.OpenAPIV3Schema.Properties["status"]
-		v.Status(&status)
-		version.Schema.OpenAPIV3Schema.Properties["status"] = status
+	editStatus(version, v.Status)
+	if v.Storage != nil {
+		stored := version.DeepCopy()
+		stored.Name, version.Storage = "v1beta1", false
+		editStatus(stored, v.Storage)
+		crd.Spec.Versions = append(crd.Spec.Versions, *stored)
 	}
 	return crd
+}
+
+func editStatus(version *apiextensionsv1.CustomResourceDefinitionVersion, edit func(*apiextensionsv1.JSONSchemaProps)) {
+	if edit != nil {
+		status := version.Schema.OpenAPIV3Schema.Properties["status"]
+		edit(&status)
+		version.Schema.OpenAPIV3Schema.Properties["status"] = status
+	}
 }
