@@ -42,7 +42,7 @@ func (r *AppReconciler) SetupWithManager(mgr ctrl.Manager) error {
 	if err != nil {
 		return err
 	}
-	return ctrl.NewControllerManagedBy(mgr).For(&v1.Bucket{}).Owns(&appsv1.Deployment{}).Complete(passes)
+	return ctrl.NewControllerManagedBy(mgr).For(&v1.Bucket{}).Owns(&appsv1.Deployment{}).WithEventFilter(passes.Filter()).Complete(passes)
 }
 
 func (r *AppReconciler) reconcile(ctx context.Context, b *v1.Bucket) (ctrl.Result, error) {
@@ -71,6 +71,9 @@ func RunWorker(ctx context.Context, informer cache.SharedInformer, clientset kub
 ) error {
 	passes, err := reconciler.New(clientgo.Typed(informer.GetStore(), clientset.AppsV1().Deployments), opts)
 	if err != nil {
+		return err
+	}
+	if _, err := informer.AddEventHandler(clientgo.Enqueue(passes, queue)); err != nil {
 		return err
 	}
 	for clientgo.ProcessNext(ctx, passes, queue) {

@@ -139,7 +139,7 @@ func (r *Run) voidChanged(ctx context.Context, group *call, members []member) {
 	for _, m := range members {
 		void = append(void, r.voided(r.records.get(m.name), m.digest)...)
 	}
-	if void != nil && r.confirm(ctx) {
+	if void != nil && r.confirm(ctx, true) {
 		r.checkpoint(ctx, group.name, void...)
 	}
 }

@@ -9,7 +9,7 @@ import (
 // must not be a stale copy then.
 func (r *Run) drop(ctx context.Context, name string) {
 	if r.records.get(name).State == Succeeded {
-		if !r.confirm(ctx) {
+		if !r.confirm(ctx, false) {
 			return
 		}
 		r.backlog.urgent = true

@@ -32,6 +32,7 @@ type shelf struct {
 	stuck   widget
 	options metav1.PatchOptions // Of the last patch.
 	vet     func(patch string) error
+	watch   func(old, updated widget) // Called for each write, before it is answered.
 }
 
 func newShelf(t *testing.T, n int, opts options) (*shelf, *reconciler.Reconciler[widget]) {
@@ -77,6 +78,9 @@ func (s *shelf) Patch(ctx context.Context, key types.NamespacedName, _ types.Pat
 	}
 	version, _ := strconv.Atoi(next.ResourceVersion)
 	next.ResourceVersion = strconv.Itoa(version + 1)
+	if s.watch != nil {
+		s.watch(s.objects[key.Name], next)
+	}
 	s.objects[key.Name] = next
 	return next.DeepCopy(), nil
 }

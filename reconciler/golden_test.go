@@ -208,10 +208,13 @@ var scenarios = map[string]func(s *script){
 		s.begin(s.provisions).storeFails(2, errForbidden).Settle()
 	},
 	"load-fails": func(s *script) {
+		s.withCleanup()
 		s.begin(s.provisions).Settle()
-		s.strike(call{Verb: "get", Target: "ConfigMap"}, errDown, errDown, errDown).Enqueue()
+		s.strike(call{Verb: "get", Target: "ConfigMap"}, errDown, errDown, errDown).Restart()
 		s.Advance(time.Minute)
-		s.strike(get, errDown).Edit(recolor)
+		s.Edit(recolor)
+		s.strike(patchStatus, reconcilertest.Conflict).Advance(0)
+		s.strike(get, errDown).Delete()
 		s.Settle()
 	},
 	"value-refused": func(s *script) {

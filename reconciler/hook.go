@@ -21,9 +21,9 @@ func (p *pass[T]) hook(ledger *progress.Ledger, fresh bool) progress.Hook {
 	return hook
 }
 
-func (p *pass[T]) confirm(ctx context.Context) error {
-	if p.halt.OK() {
-		p.halt = p.session.Confirm(ctx)
+func (p *pass[T]) confirm(ctx context.Context, saveFollows bool) error {
+	if p.halt.OK() && !saveFollows {
+		p.halt = p.confirmed(ctx)
 	}
 	p.outputs.Starting(p.copy.Object())
 	return p.halt.Err
@@ -37,8 +37,18 @@ func (p *pass[T]) checkpoint(ctx context.Context, run *progress.Run, next string
 		p.halt = commit.Changed
 	case !failure.OK() && !p.actionAfter(ctx, failure).carryOn:
 		p.halt = failure
+	default:
+		p.halt = p.confirmed(ctx)
 	}
 	return p.halt.Err
+}
+
+// confirmed makes sure that the pass has current records. Cleanup does without, as it would at a load.
+func (p *pass[T]) confirmed(ctx context.Context) commit.Failure {
+	if f := p.session.Confirm(ctx); !f.OK() && (f.Kind != commit.LoadFailed || !p.actionAfter(ctx, f).carryOn) {
+		return f
+	}
+	return commit.Failure{}
 }
 
 // catchUpWithFunction brings into the author's copy what the function wrote through other copies.

@@ -14,7 +14,8 @@ import (
 // memory is what the process knows about the object of one name. A pass holds its lock.
 type memory struct {
 	sync.Mutex
-	known commit.Known
+	known  commit.Known
+	filter filter
 	life
 }
 

@@ -86,6 +86,9 @@ func (p *pace) leave(obj metav1.Object, wrote bool, now time.Time, delay time.Du
 	}
 }
 
+// noEcho notes that the last pass's writes will bring no pass.
+func (p *pace) noEcho() { p.left = "" }
+
 // unsteady reports whether a postponed change has come due, and is different again. It then
 // changes by itself, as a clock does, and writing it would never end.
 func (p *pace) unsteady(change func() uint64, now time.Time) bool {

@@ -35,6 +35,8 @@ type ending struct {
 	err   error
 	// stale asks for another pass at once, on the object that this one read live.
 	stale bool
+	// unfinished is set if the delay is that of a step that has to run again.
+	unfinished bool
 }
 
 func (r *Reconciler[T]) newPass(m *memory, obj T, arrival arrival, live bool) *pass[T] {
@@ -89,16 +91,18 @@ func (p *pass[T]) run(ctx context.Context) ending {
 		p.memory.failures = 0
 	}
 	if outcome.Inconclusive {
-		return ending{delay: delay}
+		return ending{delay: delay, unfinished: true}
 	}
 	p.notify(ctx, v)
-	return p.acknowledgeRetry(ctx, delay)
+	end := p.acknowledgeRetry(ctx, delay)
+	end.unfinished = outcome.Err != nil && outcome.RequeueAfter > 0
+	return end
 }
 
 // load starts the run from the stored records and from what an earlier pass left unsaved.
 func (p *pass[T]) load(ctx context.Context, fresh bool) commit.Failure {
 	earlier := p.memory.unsaved.resumed(p.generation(), p.requests.retry != "", p.deleting())
-	ledger, failure := p.session.Load(ctx, earlier.records)
+	ledger, failure := p.session.Load(ctx, earlier.records, p.requests.retry != "")
 	if !failure.OK() && !p.actionAfter(ctx, failure).carryOn {
 		return failure
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/headway/headway/internal/commit"
 	"github.com/headway/headway/internal/errtree"
 	"github.com/headway/headway/internal/health"
+	"github.com/headway/headway/internal/shape"
 	"github.com/headway/headway/internal/status"
 	"github.com/headway/headway/internal/verdict"
 	"github.com/headway/headway/internal/wrapped"
@@ -46,6 +47,7 @@ type Reconciler[T progress.Object] struct {
 	memories  sync.Map // From a types.NamespacedName to its *memory.
 
 	wrapped      bool                          // Reconcile came from Wrap.
+	filtering    atomic.Bool                   // NeedsPass is in use.
 	writesCopies atomic.Bool                   // It has been seen to write the status through a copy.
 	phaseSets    atomic.Pointer[health.Ignore] // What is no evidence, once the Phase function has shown it.
 
@@ -73,6 +75,7 @@ func New[T progress.Object](client Client[T], opts Options[T]) (*Reconciler[T], 
 	}
 	r.observers = append(r.observers, opts.Observers...)
 	r.server = &commit.Server[T]{Client: client, Store: opts.Store, Subject: opts.subject(nil), Rules: r.rules, Clock: opts.Clock, Tried: r.notifySave}
+	r.server.Probe(shape.New[T]())
 	return r, nil
 }
 
@@ -130,7 +133,15 @@ func (r *Reconciler[T]) reconcile(ctx context.Context, m *memory, obj T) ending 
 	if arrival.wait > 0 {
 		return ending{delay: arrival.wait}
 	}
-	p := r.newPass(m, obj, arrival, behind)
+	if !r.filtering.Load() {
+		end, _ := r.pass(ctx, m, obj, arrival, behind)
+		return end
+	}
+	return r.filteredPass(ctx, m, obj, arrival, behind)
+}
+
+func (r *Reconciler[T]) pass(ctx context.Context, m *memory, obj T, arrival arrival, live bool) (ending, []commit.Write) {
+	p := r.newPass(m, obj, arrival, live)
 	end := p.run(ctx)
 	if live, _ := p.session.Live(); end.stale { // A live copy needs no confirming, so this ends here.
 		p = r.newPass(m, live, arrival, true)
@@ -140,7 +151,7 @@ func (r *Reconciler[T]) reconcile(ctx context.Context, m *memory, obj T) ending 
 		end.delay = sooner(end.delay, retry.Policy{Delay: resync, MaxDelay: resync}.Backoff(1, r.opts.Random()))
 	}
 	p.leave(ctx, end)
-	return end
+	return end, p.session.Writes()
 }
 
 // Wake lets the object's steps that are backing off try at its next pass, for a

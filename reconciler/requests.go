@@ -67,7 +67,7 @@ func (p *pass[T]) pause(ctx context.Context) ending {
 
 // pausedRecords returns the stored records with the start of the pause, or nil if they need no change.
 func (p *pass[T]) pausedRecords(ctx context.Context) *progress.Ledger {
-	stored, failure := p.session.Load(ctx, commit.Records{})
+	stored, failure := p.session.Load(ctx, commit.Records{}, false)
 	if paused := stored.Paused(p.r.opts.Clock.Now()); failure.OK() && !paused.Equal(stored) {
 		return &paused
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -83,7 +84,7 @@ func TestRequestsAreAsDocumented(t *testing.T) {
 			row = append(row, measure(&fixture{t: t, store: store}))
 		}
 		line := "| " + strings.Join(row, " | ") + " |"
-		assert.Contains(t, strings.Split(string(doc), "\n"), line)
+		assert.True(t, slices.Contains(strings.Split(string(doc), "\n"), line), "the table lacks the row\n%s", line)
 	}
 }
 

@@ -188,7 +188,7 @@ func TestBriefTroubleWithTheStoreKeepsTheVerdict(t *testing.T) {
 	f := &fixture{t: t, store: inConfigMap}
 	f.start(f.provisions).Settle()
 	f.refuse(call{Verb: "get", Target: "ConfigMap"}, errDown)
-	f.poke()
+	f.Restart()
 	f.Advance(time.Second)
 	f.expect(kstatus.Current)
 	f.Advance(2 * time.Second)

@@ -40,7 +40,7 @@ type ConfigMapOptions struct {
 // ConfigMap returns a store that keeps each object's records in a ConfigMap,
 // which exists only while there are any. Pass clientset.CoreV1().ConfigMaps.
 //
-// It reads once per pass, starts no informer, and needs get, create, patch and
+// A reconciler reads it in the first pass and before a Once step runs. It starts no informer, and needs get, create, patch and
 // delete on ConfigMaps. The object owns its ConfigMap, so the garbage collector
 // removes it, except with identity by name: see [Sweep].
 func ConfigMap[C ConfigMapClient](in func(namespace string) C, opts ConfigMapOptions) progress.Store {

@@ -11,7 +11,7 @@ import (
 // finds in from. No step runs again, and from is cleared only after to holds the
 // records, so the process may die at any point.
 //
-// It reads both stores on every pass. Once every object has had a pass, replace it
+// Once every object has had a pass, replace it
 // by to alone.
 func Move(from, to progress.Store) progress.Store {
 	if from == nil || to == nil {

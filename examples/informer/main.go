@@ -86,19 +86,10 @@ func run() error {
 	return serve(ctx, informer, passes)
 }
 
-// serve makes a pass for each event of the informer, until ctx ends.
+// serve makes a pass for each change that the informer sees, until ctx ends.
 func serve(ctx context.Context, informer cache.SharedInformer, passes *reconciler.Reconciler[*appsv1.Deployment]) error {
 	queue := workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[cache.ObjectName]())
-	enqueue := func(obj any) {
-		if name, err := cache.DeletionHandlingObjectToName(obj); err == nil {
-			queue.Add(name)
-		}
-	}
-	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    enqueue,
-		UpdateFunc: func(_, obj any) { enqueue(obj) },
-		DeleteFunc: enqueue, // So that the object's memory is released.
-	})
+	_, err := informer.AddEventHandler(clientgo.Enqueue(passes, queue))
 	if err != nil {
 		return err
 	}

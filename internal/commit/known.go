@@ -4,6 +4,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/headway/headway/internal/status"
 	"github.com/headway/headway/progress"
@@ -14,11 +15,24 @@ type Known struct {
 	version string // The last resource version that was written or read live.
 	written string // The last one that was written.
 	wroteAt time.Time
+	// generation is the one that the last write left, or zero if a later one may have landed unanswered.
+	generation int64
 
 	records   progress.Ledger // The newest that the process has stored or read.
 	learnedAt time.Time       // When they became so.
 	// unseen is set if they were written to the object, and no pass has found them there yet.
 	unseen bool
+
+	lastLoad lastLoad
+}
+
+// lastLoad stands in for reading the store again, for as long as that is known to hold just
+// the known records. The zero lastLoad is none.
+type lastLoad struct {
+	uid      types.UID
+	version  string // The object's.
+	revision string
+	state    any // As in progress.Subject.
 }
 
 // Lag reports whether the process has seen a later version than obj, and when it last wrote.

@@ -11,9 +11,18 @@ import (
 	"github.com/headway/headway/retry"
 )
 
-// Load reads the records, and returns them with what an earlier pass left unsaved.
-// After a failure no save writes any.
-func (s *Session[T]) Load(ctx context.Context, unsaved Records) (progress.Ledger, Failure) {
+// Load reads the records, and returns them with what an earlier pass left unsaved. After a
+// failure no save writes any. Unless afresh is set, it takes them from the last pass if it can.
+func (s *Session[T]) Load(ctx context.Context, unsaved Records, afresh bool) (progress.Ledger, Failure) {
+	last := s.known.lastLoad
+	if !afresh && s.view < verified && last.version != "" && last.uid == s.object.GetUID() &&
+		(s.server.elsewhere || last.version == s.object.GetResourceVersion() && !s.known.unseen) {
+		s.records = records{subject: s.server.Subject, stored: s.known.records, base: s.known.records, loaded: true, reused: true}
+		s.records.subject.Object, s.records.subject.Revision, s.records.subject.State = s.object, last.revision, last.state
+		s.noteEdit()
+		return unsaved.over(s.known.records), Failure{}
+	}
+	s.known.lastLoad = lastLoad{}
 	subject, stored, f := s.readRecords(ctx, s.object)
 	s.records = records{subject: subject, stored: stored, base: stored, loaded: f.OK()}
 	if s.known.records.UID != string(s.object.GetUID()) || retry.IsTerminal(f.Err) { // A person is to repair or remove them.
@@ -27,17 +36,52 @@ func (s *Session[T]) Load(ctx context.Context, unsaved Records) (progress.Ledger
 	case s.view < verified && unsaved.attempted != nil:
 		return stored, s.startOver(ctx)
 	case subject.Resave:
-		if f = s.Confirm(ctx); !f.OK() { // One store must not be filled from a stale copy of another.
+		if f = s.confirmObject(ctx); !f.OK() { // One store must not be filled from a stale copy of another.
 			return unsaved.over(stored), f
 		}
 	}
+	s.noteEdit()
 	newest := s.known.newest(stored)
 	if len(s.known.records.Steps) == 0 && s.rewrittenByOthers() {
 		newest = withoutInputSuccesses(stored)
 	}
 	s.known.learn(newest, s.server.Clock.Now)
 	s.known.unseen = false
+	s.noteLoad()
 	return unsaved.over(newest), f
+}
+
+// noteEdit spares the live read after an edit. Deletion is no edit: cleanup must not run for an
+// object that is already gone, and perhaps has a successor.
+func (s *Session[T]) noteEdit() {
+	if k := s.known; s.view == cached && k.generation != 0 && k.generation < s.generation && s.object.GetDeletionTimestamp() == nil &&
+		k.records.UID == string(s.object.GetUID()) && s.records.stored.Equal(k.records) {
+		s.view = edited
+	}
+}
+
+// noteLoad lets later passes reuse what the session has just read or saved.
+func (s *Session[T]) noteLoad() {
+	if r := &s.records; !r.subject.Resave && r.stored.Equal(s.known.records) {
+		s.known.lastLoad = lastLoad{s.object.GetUID(), s.object.GetResourceVersion(), r.subject.Revision, r.subject.State}
+	}
+}
+
+// confirmRecords reads the store if the pass has reused the records of an earlier one.
+func (s *Session[T]) confirmRecords(ctx context.Context) Failure {
+	if !s.records.reused || !s.records.loaded {
+		return Failure{}
+	}
+	s.known.lastLoad = lastLoad{}
+	subject, stored, f := s.readRecords(ctx, s.object)
+	if !f.OK() {
+		return f
+	} else if !stored.Equal(s.records.stored) {
+		return s.startOver(ctx)
+	}
+	s.records.subject, s.records.reused = subject, false
+	s.noteLoad()
+	return Failure{}
 }
 
 func (s *Session[T]) readRecords(ctx context.Context, obj T) (progress.Subject, progress.Ledger, Failure) {
@@ -63,11 +107,11 @@ func (s *Session[T]) lacksKnownRecords() bool {
 		return false
 	}
 	written := known.unseen && (s.object.GetResourceVersion() == known.written || len(stored.Steps) == 0)
-	return (written || s.view == remembered) && !s.server.holds(s.object, known.records)
+	return (written || s.view == remembered) && !s.server.Holds(s.object, known.records)
 }
 
-// holds reports whether obj has all of the records that the store keeps on it.
-func (s *Server[T]) holds(obj T, ledger progress.Ledger) bool {
+// Holds reports whether obj has all of the records that the store keeps on it.
+func (s *Server[T]) Holds(obj T, ledger progress.Ledger) bool {
 	edits, _ := s.stageOnCopy(obj, ledger)
 	return edits == progress.Edits{}
 }
@@ -89,7 +133,7 @@ func (s *Session[T]) restoreRecords(ctx context.Context) Failure {
 	if f.OK() {
 		f = s.startOver(ctx)
 	}
-	if live, _ := s.Live(); f.Kind != StaleRecords || live.GetResourceVersion() != s.object.GetResourceVersion() || s.server.holds(live, known) {
+	if live, _ := s.Live(); f.Kind != StaleRecords || live.GetResourceVersion() != s.object.GetResourceVersion() || s.server.Holds(live, known) {
 		return f
 	}
 	s.object, s.records.loaded = status.Snapshot(s.live.(T)), false

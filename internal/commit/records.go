@@ -12,6 +12,7 @@ import (
 type records struct {
 	subject progress.Subject
 	loaded  bool // Unless it is set, the records play no part in a save.
+	reused  bool // They are those of an earlier pass, and the store has not been asked.
 	stored  progress.Ledger
 	// base is the run's records at the last save. What sets them apart from it is unsaved.
 	base progress.Ledger

@@ -42,6 +42,10 @@ type Change[T progress.Object] struct {
 	Unstarted bool
 }
 
+func (c *Change[T]) checkpoint() bool {
+	return c.Verdict != nil && c.Verdict.Scope == verdict.Checkpoint
+}
+
 // Minor names changes that are not worth a write by themselves. Each would otherwise be
 // written, which brings a pass, which brings another such change, without end.
 type Minor struct {
@@ -150,7 +154,11 @@ func (s *Session[T]) commit(ctx context.Context, c Change[T], strict bool) (resu
 	try := attempt{strict: strict, schema: *cmp.Or(s.server.schema.Load(), &schema{})}
 	for range maxConflicts {
 		var sent sent
+		unconfirmed := s.view < remembered
 		if result.Failure = s.refresh(ctx, reread); result.Failure.OK() {
+			if unconfirmed && reread && c.Fetched == "" && c.checkpoint() { // Its write was to prove that the pass started from a current copy.
+				return Result{Failure: stale, Verdict: c.Verdict}
+			}
 			if reread && c.Outdated != nil && c.Outdated(s.object) {
 				return Result{Failure: Changed}
 			}

@@ -30,7 +30,7 @@ var errNoSubresource = retry.Terminal(errors.New(
 	"the status cannot be written, because the CRD has no status subresource: add the marker +kubebuilder:subresource:status and apply the CRD again"),
 	retry.Reason("NoStatusSubresource"))
 
-func (s *Session[T]) patchStatus(ctx context.Context, draft T, patch status.Patch, strict bool) Failure {
+func (s *Session[T]) patchStatus(ctx context.Context, draft T, patch status.Patch, strict, authors bool) Failure {
 	var err error
 	next, validation := shape.WithStatusOf(s.object, draft), metav1.FieldValidationIgnore
 	if strict {
@@ -38,10 +38,10 @@ func (s *Session[T]) patchStatus(ctx context.Context, draft T, patch status.Patc
 	}
 	if patch.Operations != nil {
 		lock := status.Operation{Op: "replace", Path: "/metadata/resourceVersion", Value: s.object.GetResourceVersion()}
-		err = s.send(ctx, next, types.JSONPatchType, append(patch.Operations, lock), validation, "status")
+		err = s.send(ctx, next, authors, types.JSONPatchType, append(patch.Operations, lock), validation, "status")
 	}
 	if patch.Operations == nil || misfit(err) {
-		err = s.sendMerge(ctx, next, mergePatch{Status: patch.Merge}, validation, "status")
+		err = s.sendMerge(ctx, next, authors, mergePatch{Status: patch.Merge}, validation, "status")
 	}
 	if refusal := refusalOf(err); refusal != nil {
 		return Failure{Refused, refusal}
@@ -67,7 +67,7 @@ func misfit(err error) bool {
 
 // patchMetadata writes what the draft has changed in the labels, annotations and finalizers,
 // and adds that to the result.
-func (s *Session[T]) patchMetadata(ctx context.Context, draft T, result Result) (_ Result, sent bool) {
+func (s *Session[T]) patchMetadata(ctx context.Context, draft T, result Result, authors bool) (_ Result, sent bool) {
 	var patch mergePatch
 	tags := TagsBetween(s.object, draft)
 	result.To, patch.Metadata.Tags = s.object.GetResourceVersion(), tags
@@ -80,7 +80,7 @@ func (s *Session[T]) patchMetadata(ctx context.Context, draft T, result Result) 
 	next := shape.WithStatusOf(s.object, s.object)
 	tags.Apply(next)
 	next.SetFinalizers(finalizers)
-	switch err := s.sendMerge(ctx, next, patch, ""); {
+	switch err := s.sendMerge(ctx, next, authors, patch, ""); {
 	case apierrors.IsNotFound(err):
 		s.view, result.Failure = deleted, gone
 	case err != nil:
@@ -91,18 +91,19 @@ func (s *Session[T]) patchMetadata(ctx context.Context, draft T, result Result) 
 	return result, true
 }
 
-func (s *Session[T]) sendMerge(ctx context.Context, next T, patch mergePatch, validation string, subresources ...string) error {
+func (s *Session[T]) sendMerge(ctx context.Context, next T, authors bool, patch mergePatch, validation string, subresources ...string) error {
 	patch.Metadata.ResourceVersion = s.object.GetResourceVersion()
-	return s.send(ctx, next, types.MergePatchType, patch, validation, subresources...)
+	return s.send(ctx, next, authors, types.MergePatchType, patch, validation, subresources...)
 }
 
 // send makes one request. If that succeeds, next is what the server holds.
-func (s *Session[T]) send(ctx context.Context, next T, patchType types.PatchType, patch any, validation string, subresources ...string) error {
+func (s *Session[T]) send(ctx context.Context, next T, authors bool, patchType types.PatchType, patch any, validation string, subresources ...string) error {
 	body, err := json.Marshal(patch)
 	if err != nil {
 		return err
 	}
 	opts := metav1.PatchOptions{FieldManager: s.server.Subject.Controller, FieldValidation: validation}
+	s.known.generation = 0
 	saved, err := s.server.Client.Patch(ctx, keyOf(next), patchType, body, opts, subresources...)
 	if err != nil {
 		return err
@@ -112,7 +113,8 @@ func (s *Session[T]) send(ctx context.Context, next T, patchType types.PatchType
 	}
 	next.SetResourceVersion(saved.GetResourceVersion())
 	next.SetGeneration(max(saved.GetGeneration(), next.GetGeneration()))
-	s.object, s.view = next, verified
+	s.writes = append(s.writes, Write{From: s.object.GetResourceVersion(), To: saved.GetResourceVersion(), Authors: authors})
+	s.object, s.view, s.known.generation = next, verified, next.GetGeneration()
 	s.known.version, s.known.written = saved.GetResourceVersion(), saved.GetResourceVersion()
 	s.noteWrite()
 	return nil

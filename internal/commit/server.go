@@ -34,9 +34,16 @@ type Server[T progress.Object] struct {
 	// Tried is told how each try at writing ended.
 	Tried func(ctx context.Context, obj progress.Object, ended Kind)
 
-	schema atomic.Pointer[schema]
+	// elsewhere is set if the store keeps nothing on the object.
+	elsewhere bool
+	schema    atomic.Pointer[schema]
 	// movesGeneration is set once a write has moved a generation, as on a Deployment.
 	movesGeneration atomic.Bool
+}
+
+// Probe finds out where the store keeps its records, given an empty object.
+func (s *Server[T]) Probe(blank T) {
+	s.elsewhere = s.Holds(blank, progress.Ledger{Version: progress.Version, UID: "probe", Steps: []progress.Record{{Name: "probe", State: progress.Succeeded}}})
 }
 
 // Read reads an object from the API server. A successor of the same name counts as gone:

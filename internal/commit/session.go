@@ -17,7 +17,17 @@ type Session[T progress.Object] struct {
 	live    progress.Object // The last live read, whole.
 	records records
 	view    view
-	wrote   bool
+	writes  []Write
+	wrote   bool // To the object or to the store.
+}
+
+// Write is one request that changed the object.
+type Write struct {
+	From, To string // Resource versions.
+	// Authors is set if it held changes that the author's function made.
+	Authors bool
+	// Records are those that the object must have at that version, if any.
+	Records *progress.Ledger
 }
 
 // view is how far the session's object can be trusted.
@@ -25,6 +35,7 @@ type view uint8
 
 const (
 	cached     view = iota // It came from the cache.
+	edited                 // The same, and it has a new spec beside the very records that this process last wrote.
 	remembered             // The same, and an earlier pass wrote or read this very version.
 	verified               // This pass has written it or read it live.
 	outdated               // It was verified, and has to be read again before a write.
@@ -51,12 +62,23 @@ func (s *Session[T]) Live() (live T, read bool) {
 	return live, read
 }
 
+// Writes returns the session's writes to the object.
+func (s *Session[T]) Writes() []Write { return s.writes }
+
 // Wrote reports whether the session has written anything.
 func (s *Session[T]) Wrote() bool { return s.wrote }
 
-// Confirm makes sure that the pass did not start from a stale copy. It reads the object
-// live, unless this process wrote or read this very version.
+// Confirm makes sure that the pass started neither from a stale copy nor from stale records.
 func (s *Session[T]) Confirm(ctx context.Context) Failure {
+	if f := s.confirmObject(ctx); !f.OK() {
+		return f
+	}
+	return s.confirmRecords(ctx)
+}
+
+// confirmObject reads the object live, unless this process knows that no other version holds
+// newer records: it wrote or read this one, or only a person's edit has followed its last write.
+func (s *Session[T]) confirmObject(ctx context.Context) Failure {
 	if s.view != cached {
 		return Failure{}
 	}
@@ -87,14 +109,15 @@ func (s *Session[T]) read(ctx context.Context) Failure {
 func (s *Session[T]) catchUp(ctx context.Context) Failure {
 	object := status.Snapshot(s.live.(T))
 	if s.records.loaded {
+		s.known.lastLoad = lastLoad{}
 		subject, stored, f := s.readRecords(ctx, object)
 		if !f.OK() {
 			return f
 		}
-		if s.view == cached && !stored.Equal(s.records.stored) {
+		if (s.view < remembered || s.records.reused) && !stored.Equal(s.records.stored) {
 			return staleRecords
 		}
-		s.records.subject, s.records.stored = subject, stored
+		s.records.subject, s.records.stored, s.records.reused = subject, stored, false
 	}
 	s.object, s.view = object, verified
 	return Failure{}

@@ -34,7 +34,7 @@ func (s *Session[T]) write(ctx context.Context, c Change[T], result Result, try 
 	result.From = s.object.GetResourceVersion()
 	tagged := shape.WithStatusOf(s.object, s.object)
 	c.Tags.Apply(tagged)
-	if result, out.anything = s.patchMetadata(ctx, tagged, result); !result.Failure.OK() {
+	if result, out.anything = s.patchMetadata(ctx, tagged, result, true); !result.Failure.OK() {
 		return result, out
 	}
 
@@ -56,17 +56,20 @@ func (s *Session[T]) write(ctx context.Context, c Change[T], result Result, try 
 		if ledger, edits, result.Failure = s.stage(ledger); !result.Failure.OK() {
 			return result, out
 		}
-		s.records.attempted = c.Records
+		s.records.attempted, s.known.lastLoad = c.Records, lastLoad{}
 	}
 	if c.Metadata != nil {
 		c.Metadata(draft)
 	}
-	result, out = s.patchObject(ctx, draft, edits, try, result, out)
+	result, out = s.patchObject(ctx, draft, edits, !c.Status.Empty(), try, result, out)
+	if result.Failure.OK() && c.checkpoint() { // If no write has proved the object current, a store must not be written from it.
+		result.Failure = s.confirmObject(ctx)
+	}
 	if result.Failure.OK() && withRecords && s.differs(ledger) {
 		onObject := edits != progress.Edits{}
 		result.Failure, out.anything = s.saveRecords(ctx, ledger, onObject), true
 		if onObject && result.From == result.To && s.read(ctx).OK() { // No event will bring a pass that looks.
-			result.Ineffective = !s.server.holds(s.live.(T), ledger)
+			result.Ineffective = !s.server.Holds(s.live.(T), ledger)
 		}
 	}
 	return result, out
@@ -76,20 +79,20 @@ func (s *Session[T]) differs(ledger progress.Ledger) bool {
 	return s.Resave() || !ledger.Equal(s.records.stored)
 }
 
-func (s *Session[T]) patchObject(ctx context.Context, draft T, edits progress.Edits, try attempt, result Result, out sent) (Result, sent) {
+func (s *Session[T]) patchObject(ctx context.Context, draft T, edits progress.Edits, authors bool, try attempt, result Result, out sent) (Result, sent) {
 	opts := status.PatchOptions{NoZeros: try.schema.noZeros, Own: s.server.Rules.Own()}
 	if edits.Status {
 		opts.Controller = s.server.Subject.Controller
 	}
 	patch, err := status.PatchBetween(s.object, draft, opts)
 	if result.Failure = refused(err); len(patch.Merge) > 0 {
-		out, result.Failure = sent{true, patch.Zeros}, s.patchStatus(ctx, draft, patch, try.strict)
+		out, result.Failure = sent{true, patch.Zeros}, s.patchStatus(ctx, draft, patch, try.strict, authors)
 	}
 	if !result.Failure.OK() {
 		return result, out
 	}
 	result.StatusSaved = true
-	result, patched := s.patchMetadata(ctx, draft, result)
+	result, patched := s.patchMetadata(ctx, draft, result, false)
 	out.anything = out.anything || patched
 	return result, out
 }
@@ -153,6 +156,11 @@ func (s *Session[T]) saveRecords(ctx context.Context, ledger progress.Ledger, on
 	if err == nil {
 		s.records.stored, s.known.unseen = ledger, (onObject || s.known.unseen) && len(ledger.Steps) > 0 && !s.Resave()
 		s.known.learn(ledger, s.server.Clock.Now)
+		s.records.reused = false
+		if n := len(s.writes); onObject && s.known.unseen && n > 0 {
+			s.writes[n-1].Records = &ledger
+		}
+		s.noteLoad()
 		s.noteWrite()
 	}
 	return failure(WriteFailed, err)

@@ -21,7 +21,9 @@ func NewLike[T Object](obj T) T {
 func ShareMetadata[T Object](to, from T) {
 	if u, ok := Object(from).(*unstructured.Unstructured); ok {
 		metadata, _ := u.Object["metadata"].(map[string]any)
-		maps.Copy(content(to), map[string]any{"apiVersion": u.Object["apiVersion"], "kind": u.Object["kind"], "metadata": maps.Clone(metadata)})
+		fields, copied := content(to), make(map[string]any, len(metadata))
+		maps.Copy(copied, metadata)
+		fields["apiVersion"], fields["kind"], fields["metadata"] = u.Object["apiVersion"], u.Object["kind"], copied
 		return
 	}
 	v, l, _ := inspect(from)

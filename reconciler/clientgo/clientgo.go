@@ -1,8 +1,8 @@
 // Package clientgo runs passes in a controller made of client-go's informers and
 // workqueue.
 //
-// [Typed] or [Dynamic] gives the client for reconciler.New, and [ProcessNext] is
-// the body of a worker's loop. Enqueue an object on every event, deletions too.
+// [Typed] or [Dynamic] gives the client for reconciler.New, [Enqueue] is the
+// informer's event handler, and [ProcessNext] is the body of a worker's loop.
 package clientgo
 
 import (

@@ -3,6 +3,7 @@ package clientgo
 import (
 	"context"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
@@ -31,4 +32,20 @@ func ProcessNext[T progress.Object](ctx context.Context, r *reconciler.Reconcile
 		queue.AddAfter(name, delay)
 	}
 	return true
+}
+
+// Enqueue returns an informer's event handler that adds objects to the queue. It leaves out
+// the updates that need no pass; see [reconciler.Reconciler.NeedsPass].
+func Enqueue[T progress.Object](r *reconciler.Reconciler[T], queue workqueue.TypedInterface[cache.ObjectName]) cache.ResourceEventHandler {
+	add := func(obj any) {
+		if name, err := cache.DeletionHandlingObjectToName(obj); err == nil {
+			queue.Add(name)
+		}
+	}
+	return cache.ResourceEventHandlerFuncs{AddFunc: add, DeleteFunc: add, UpdateFunc: func(old, updated any) {
+		before, _ := old.(metav1.Object)
+		if after, ok := updated.(metav1.Object); !ok || before == nil || r.NeedsPass(before, after) {
+			add(updated)
+		}
+	}}
 }

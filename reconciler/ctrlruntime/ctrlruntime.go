@@ -14,7 +14,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/headway/headway/internal/shape"
@@ -70,4 +72,13 @@ func (r *Reconciler[T]) Reconcile(ctx context.Context, req reconcile.Request) (r
 	pass := &passContext{Context: ctx}
 	delay, err := r.passes.Reconcile(pass, req.NamespacedName)
 	return reconcile.Result{RequeueAfter: delay, Priority: pass.priority}, err
+}
+
+// Filter returns a predicate that drops the updates which the library's own writes cause, unless
+// a pass has something to do after them. See [reconciler.Reconciler.NeedsPass]. It lets
+// through all events of other kinds.
+func (r *Reconciler[T]) Filter() predicate.Predicate {
+	return predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+		return e.ObjectOld == nil || e.ObjectNew == nil || r.passes.NeedsPass(e.ObjectOld, e.ObjectNew)
+	}}
 }

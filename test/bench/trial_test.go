@@ -47,7 +47,7 @@ func lazyServer(parent *testing.B) serverSource {
 	}
 }
 
-// traffic counts a controller's requests about Widgets and events, refused ones too.
+// traffic counts a controller's requests about Widgets, ConfigMaps and events, refused ones too.
 type traffic struct{ writes, reads, events atomic.Int64 }
 
 type roundTripper func(*http.Request) (*http.Response, error)
@@ -59,7 +59,7 @@ func (t *traffic) count(next http.RoundTripper) http.RoundTripper {
 		switch {
 		case strings.Contains(r.URL.Path, "/events") && r.Method != http.MethodGet:
 			t.events.Add(1)
-		case !strings.Contains(r.URL.Path, "/widgets/"): // Discovery, and the informer.
+		case !strings.Contains(r.URL.Path, "/widgets/") && !strings.Contains(r.URL.Path, "/configmaps"): // Discovery, and the informer.
 		case r.Method == http.MethodGet:
 			t.reads.Add(1)
 		default:
@@ -69,10 +69,12 @@ func (t *traffic) count(next http.RoundTripper) http.RoundTripper {
 	})
 }
 
+func (t *traffic) total() int64 { return t.writes.Load() + t.reads.Load() + t.events.Load() }
+
 // awaitSilence lets the requests that follow the last Ready be counted.
 func (t *traffic) awaitSilence() {
 	for last := int64(-1); ; time.Sleep(300 * time.Millisecond) {
-		now := t.writes.Load() + t.reads.Load() + t.events.Load()
+		now := t.total()
 		if now == last {
 			return
 		}
