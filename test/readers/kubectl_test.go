@@ -76,7 +76,9 @@ func TestKubectlGetShowsCauseAndSteps(t *testing.T) {
 	t.Log("\n" + table + document)
 	require.NoError(t, yaml.Unmarshal([]byte(document), &shown))
 	steps := shown.Status.Progress[controller.Name].Steps
-	require.Len(t, steps, 2)
+	require.Len(t, steps, 3)
+	assert.Equal(t, "(after)/policy", steps[0].Name)
+	steps = steps[1:]
 	assert.Equal(t, step{Name: "create", State: "Succeeded"}, steps[0])
 	assert.Equal(t, step{Name: "policy", State: "Retrying", Reason: "Throttled", Message: "slow down", Attempts: 1, NextAttempt: steps[1].NextAttempt}, steps[1])
 	assert.WithinDuration(t, time.Now().Add(time.Hour), steps[1].NextAttempt, 10*time.Minute)

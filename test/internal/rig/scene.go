@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"os/exec"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -131,5 +132,6 @@ func (s *Scene) Records(store progress.Store, obj client.Object) progress.Ledger
 	require.NoError(s.T, err)
 	ledger, err := progress.Read(s.T.Context(), store, &progress.Subject{Controller: s.Controller, Kind: kind, Object: obj})
 	require.NoError(s.T, err)
+	ledger.Steps = slices.DeleteFunc(ledger.Steps, progress.Record.IsNote)
 	return ledger
 }
