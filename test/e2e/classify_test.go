@@ -48,7 +48,7 @@ func TestErrorsOfTheRealServerAreClassified(t *testing.T) {
 		"already exists":        {createTwice, "already exists", transient("AlreadyExists")},
 		"failed JSON patch":     {patchWithFailingTest, "rejected", transient("Invalid")},
 		"conflict":              {updateStaleCopy, "has been modified", retry.Mark{Class: retry.ClassTransient, Reason: "Conflict", Routine: true}},
-		"immutable field":       {editImmutableField, "immutable", retry.Mark{Class: retry.ClassTerminal, Reason: "Invalid"}},
+		"immutable field":       {editImmutableField, "immutable", retry.Mark{Class: retry.ClassTerminal, Reason: "Invalid", Inferred: true}},
 		"not found":             {getMissingObject, "not found", retry.Mark{Class: retry.ClassWaiting, Reason: "NotFound"}},
 		"unknown kind":          {getUnknownKind, "no matches for kind", retry.Mark{Class: retry.ClassWaiting, Reason: "KindNotFound"}},
 		"unknown group":         {getUnknownGroup, "no matches for", retry.Mark{Class: retry.ClassWaiting, Reason: "KindNotFound"}},
