@@ -13,6 +13,7 @@ import (
 	"github.com/headway/headway/kstatus"
 	"github.com/headway/headway/progress"
 	"github.com/headway/headway/reconciler"
+	"github.com/headway/headway/reconciler/reconcilertest"
 	"github.com/headway/headway/retry"
 	"github.com/headway/headway/storage"
 )
@@ -64,6 +65,15 @@ func TestOldExportAfterARestartIsToldByItsManager(t *testing.T) {
 		f.Settle()
 		assert.Equal(t, []int{1, tc.runs}, []int{f.calls["plain"], f.calls["create"]}, manager)
 	}
+}
+
+func TestOwnWriteThatTimedOutIsNoRollback(t *testing.T) {
+	f := &fixture{t: t, store: inAnnotations}
+	f.start(f.provisions)
+	f.atCall(patchObject, 2, func() error { return reconcilertest.Timeout })
+	f.Settle()
+	f.poke()
+	assert.Equal(t, []int{1, 1}, []int{f.calls["create"], f.calls["paint"]})
 }
 
 func TestCheckpointAgreesWithItsRecords(t *testing.T) {

@@ -20,6 +20,8 @@ type Known struct {
 
 	records   progress.Ledger // The newest that the process has stored or read.
 	learnedAt time.Time       // When they became so.
+	// sent is the last that it tried to store. A write that fails may land all the same.
+	sent progress.Ledger
 	// unseen is set if they were written to the object, and no pass has found them there yet.
 	unseen bool
 
@@ -56,7 +58,9 @@ func (k *Known) newest(stored progress.Ledger) progress.Ledger {
 	later.Steps = nil
 	for _, rec := range stored.Steps {
 		known, _ := k.records.Step(rec.Name)
-		if k.outdates(known, rec) {
+		if sent, _ := k.sent.Step(rec.Name); rec == sent && rec != known {
+			later.Steps = append(later.Steps, rec)
+		} else if k.outdates(known, rec) {
 			rolledBack = true
 		} else if rec.LastSuccess.Time().After(k.learnedAt) || rec.Started.Time().After(k.learnedAt) {
 			later.Steps = append(later.Steps, rec)

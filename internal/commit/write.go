@@ -56,7 +56,7 @@ func (s *Session[T]) write(ctx context.Context, c Change[T], result Result, try 
 		if ledger, edits, result.Failure = s.stage(ledger); !result.Failure.OK() {
 			return result, out
 		}
-		s.records.attempted, s.known.lastLoad = c.Records, lastLoad{}
+		s.records.attempted, s.known.sent, s.known.lastLoad = c.Records, ledger, lastLoad{}
 	}
 	if c.Metadata != nil {
 		c.Metadata(draft)
