@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"pgregory.net/rapid"
 
 	"github.com/headway/headway/conditions"
@@ -20,7 +21,7 @@ import (
 	"github.com/headway/headway/storage"
 )
 
-// TestRandomHistories runs random reconcilers through random edits, deletions,
+// TestRandomHistories runs random reconcilers through random edits, deletions, rollbacks,
 // restarts and faults. The model checks each attempt and each write; the end checks
 // that nothing was lost. For more of them:
 //
@@ -48,7 +49,9 @@ type history struct {
 	outage    bool
 	newborn   bool // The process has not read the current version yet.
 	edits     int
-	foreign   string // The last thing that a third party wrote.
+	foreign   string   // The last thing that a third party wrote.
+	items     []string // Its items of the list.
+	exports   []widget // Earlier versions of the object.
 }
 
 // mishap strikes after a number of calls. Without a fault, it is a third party's write.
@@ -69,7 +72,7 @@ func newHistory(t *rapid.T, store storeMaker, forgetful bool) *history {
 	}
 	opts := options{Name: name, Reconcile: h.reconcile}
 	if rapid.Bool().Draw(t, "cleanup") {
-		h.cleanup = &modelStep{name: "cleanup", answer: rapid.SampledFrom(answers).Draw(t, "answer")}
+		h.cleanup = &modelStep{name: "cleanup", form: asEnsure, answer: rapid.SampledFrom(answers).Draw(t, "answer")}
 		opts.Cleanup = func(ctx context.Context, _ *reconciler.Pass, w widget) error { return h.attempt(ctx, w, h.cleanup) }
 	}
 	h.sim = reconcilertest.New(t, reconcilertest.Config[widget]{
@@ -96,7 +99,7 @@ func (h *history) create() {
 	for _, s := range h.all() {
 		s.applied, s.saved, s.hopeless = "", "", false
 	}
-	h.specs, h.foreign = map[int64]testapi.Spec{}, ""
+	h.specs, h.foreign, h.items, h.exports, h.rolledBack = map[int64]testapi.Spec{}, "", nil, nil, false
 	h.Create(newWidget())
 }
 
@@ -146,14 +149,19 @@ func (h *history) intercept(c call) error {
 	return fault
 }
 
-// meddle is a third party that writes a label, a condition and a field of the status.
+// meddle is a third party that writes a label, a condition, a field of the status and items of a list.
 func (h *history) meddle() {
 	if h.Object() == nil {
 		return
 	}
 	h.edits++
 	h.foreign = fmt.Sprint("Edit", h.edits)
+	h.items = append(h.items, h.foreign)
 	h.Edit(func(w widget) {
+		if w.Status.Items = slices.Insert(w.Status.Items, 0, h.foreign); len(h.items) > 2 {
+			w.Status.Items = slices.DeleteFunc(w.Status.Items, func(item string) bool { return item == h.items[0] })
+			h.items = h.items[1:]
+		}
 		w.Labels, w.Status.ID = map[string]string{"theirs": h.foreign}, h.foreign
 		setCondition("Theirs", h.foreign)(w)
 	})
@@ -162,11 +170,13 @@ func (h *history) meddle() {
 func (h *history) act() {
 	t := h.t
 	action := rapid.SampledFrom([]string{
-		"wait", "wait", "wait", "answer", "answer", "fault", "fault", "fault", "resize", "recolor", "meddle", "retry", "restart", "outage", "pause", "wake", "delete", "schema",
+		"wait", "wait", "wait", "answer", "answer", "fault", "fault", "fault", "resize", "resize", "recolor", "meddle", "retry", "restart",
+		"outage", "pause", "wake", "delete", "schema", "rollback",
 	}).Draw(t, "action")
 	if h.Object() == nil {
 		h.create()
 	}
+	h.exports = append(h.exports, h.Object())
 	switch action {
 	case "wait":
 		h.Advance(rapid.SampledFrom([]time.Duration{0, 300 * time.Millisecond, time.Second, 8 * time.Second}).Draw(t, "time"))
@@ -179,6 +189,8 @@ func (h *history) act() {
 		h.Edit(resize(rapid.SampledFrom([]string{"small", "large"}).Draw(t, "size")))
 	case "recolor":
 		h.Edit(func(w widget) { w.Spec.Color = rapid.SampledFrom([]string{"", "blue"}).Draw(t, "color") })
+	case "rollback":
+		h.rollBack(h.exports[rapid.IntRange(0, len(h.exports)-1).Draw(t, "export")])
 	case "meddle":
 		h.meddle()
 	case "retry":
@@ -203,6 +215,19 @@ func (h *history) act() {
 	h.observe()
 }
 
+// rollBack puts back an earlier spec, with the annotation of records that went with it.
+func (h *history) rollBack(export widget) {
+	h.Edit(func(w widget) {
+		records, had := export.Annotations[recordsKey]
+		h.rolledBack = h.rolledBack || records != w.Annotations[recordsKey]
+		if w.Spec = export.Spec; had {
+			annotate(recordsKey, records)(w)
+		} else {
+			delete(w.Annotations, recordsKey)
+		}
+	})
+}
+
 func (h *history) askForRetry() {
 	h.edits++
 	h.Edit(annotate(retryKey, fmt.Sprint(h.edits)))
@@ -217,6 +242,10 @@ func (h *history) observe() {
 	if theirs := meta.FindStatusCondition(w.Status.Conditions, "Theirs"); h.foreign != "" &&
 		(theirs == nil || theirs.Reason != h.foreign || w.Status.ID != h.foreign || w.Labels["theirs"] != h.foreign) {
 		h.failf("a third party's write was lost")
+	}
+	items := slices.DeleteFunc(w.Status.Items, func(item string) bool { return !strings.HasPrefix(item, "Edit") })
+	if !sets.New(items...).Equal(sets.New(h.items...)) || len(items) != len(h.items) {
+		h.failf("a third party's items are %q, not %q", items, h.items)
 	}
 	records := h.Records()
 	for _, s := range h.steps {

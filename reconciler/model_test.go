@@ -5,11 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"pgregory.net/rapid"
 
 	"github.com/headway/headway/internal/testapi"
@@ -17,64 +16,6 @@ import (
 	"github.com/headway/headway/reconciler"
 	"github.com/headway/headway/retry"
 )
-
-// answer is how the outside world treats a step's calls, until a history changes it.
-type answer string
-
-const (
-	works     answer = "works"
-	breaks    answer = "breaks"
-	waits     answer = "waits"
-	rejects   answer = "rejects"
-	conflicts answer = "conflicts"
-	panics    answer = "panics"
-)
-
-var answers = []answer{works, works, breaks, waits, rejects, conflicts, panics}
-
-// modelStep is a step, and what an onlooker knows of it without trusting its record.
-type modelStep struct {
-	name                                string
-	once, slow, batched, optional, gate bool
-	each, nested                        bool
-	maxAttempts                         int
-	inputOf                             string // "", "size" or "color".
-	answer                              answer
-
-	applied  string // The input that the world has, in brackets, or nothing after a failure.
-	hopeless bool   // It may rightly make the object Stalled.
-	saved    string // The input of a success that was seen stored.
-	due      time.Time
-	failure  string // What sets the text of the failure that due follows apart.
-	dueUnder string // The spec and retry request that due holds for.
-}
-
-func drawStep(t *rapid.T, i int) *modelStep {
-	flag := func(label string, oneIn int) bool { return rapid.IntRange(1, oneIn).Draw(t, label) == oneIn }
-	s := &modelStep{
-		name: fmt.Sprint("s", i), once: !flag("ensure", 3), slow: flag("slow", 4), optional: flag("optional", 6), gate: flag("gate", 2),
-		maxAttempts: rapid.SampledFrom([]int{0, 0, 3}).Draw(t, "maxAttempts"),
-		inputOf:     rapid.SampledFrom([]string{"", "size", "color"}).Draw(t, "input"),
-		answer:      rapid.SampledFrom(answers).Draw(t, "answer"),
-	}
-	s.batched, s.each = s.once && flag("batched", 5), s.once && flag("each", 5)
-	s.nested = s.once && !s.each && flag("nested", 4)
-	return s
-}
-
-func (s *modelStep) input(spec testapi.Spec) string {
-	return "[" + map[string]string{"size": spec.Size, "color": spec.Color}[s.inputOf] + "]"
-}
-
-func (s *modelStep) recordName() string {
-	if s.each {
-		return s.name + "/key"
-	}
-	if s.nested {
-		return s.name + "/inner"
-	}
-	return s.name
-}
 
 // model is a random reconciler that checks the library's promises as it runs.
 type model struct {
@@ -85,6 +26,8 @@ type model struct {
 	specs   map[int64]testapi.Spec
 	// mayRunEarly is set once a wake, or a stale copy in a new process, excuses that.
 	mayRunEarly bool
+	// rolledBack is set once old records were put back, which excuses any repeat.
+	rolledBack bool
 	// refusal is the server's answer to any new output, and refused is set once it gave it.
 	refusal error
 	refused bool
@@ -99,12 +42,16 @@ func (m *model) reconcile(ctx context.Context, p *reconciler.Pass, w widget) err
 	m.specs[w.Generation] = w.Spec
 	var errs []error
 	for _, s := range m.steps {
-		if s.saved != s.input(w.Spec) {
+		if s.excused = false; s.saved != s.input(w.Spec) {
 			s.saved = ""
 		}
 	}
-	for _, s := range m.steps {
-		if err := m.call(ctx, p, w, s); err != nil && !s.optional {
+	for i, s := range m.steps {
+		if s.shortcut && w.Status.Details[s.name] != "" {
+			m.skip(w, m.steps[i:])
+			break
+		}
+		if err := s.call(ctx, p, w.Spec, func(ctx context.Context) error { return m.attempt(ctx, w, s) }); err != nil && !s.optional {
 			if errs = append(errs, err); s.gate {
 				break
 			}
@@ -113,35 +60,25 @@ func (m *model) reconcile(ctx context.Context, p *reconciler.Pass, w widget) err
 	return errors.Join(errs...)
 }
 
-func (m *model) call(ctx context.Context, p *reconciler.Pass, w widget, s *modelStep) error {
-	opts := []progress.Option{progress.Input(s.input(w.Spec)), progress.Policy(retry.Policy{MaxAttempts: s.maxAttempts})}
-	if s.slow {
-		opts = append(opts, progress.Slow())
+// skip notes an early return. It must not hide a required Once that is stored as unfinished.
+func (m *model) skip(w widget, skipped []*modelStep) {
+	records := m.Records()
+	first, _ := records.Step(skipped[0].name)
+	dropped := first.State != progress.Succeeded || w.Annotations[retryKey] != w.Annotations[handledKey] || m.rolledBack
+	for i, s := range skipped {
+		rec, stored := records.Step(s.name)
+		// After an edit, an Ensure and the steps behind it may as well be in a condition on the spec.
+		conditional := rec.Generation != w.Generation && slices.ContainsFunc(skipped[:i], func(s *modelStep) bool { return s.form == asEnsure || s.form == inEnsure })
+		s.excused = dropped || conditional || !stored || rec.State == progress.Succeeded || s.form != asOnce && s.form != inOnce || s.optional || s.applied != ""
+		s.hopeless = s.hopeless || i > 0
 	}
-	if s.batched {
-		opts = append(opts, progress.Batched())
-	}
-	outer := opts[:1:1]
-	if s.optional {
-		opts, outer = append(opts, progress.Optional()), append(outer, progress.Optional())
-	}
-	handler := func(ctx context.Context) error { return m.attempt(ctx, w, s) }
-	switch {
-	case s.each:
-		return p.Each(ctx, s.name, []string{"key"}, func(ctx context.Context, _ string) error { return handler(ctx) }, opts...)
-	case s.nested:
-		return p.Once(ctx, s.name, func(ctx context.Context) error { return p.Once(ctx, "inner", handler, opts...) }, outer...)
-	case s.once:
-		return p.Once(ctx, s.name, handler, opts...)
-	}
-	return p.Ensure(ctx, s.name, handler, opts...)
 }
 
 func (m *model) attempt(ctx context.Context, w widget, s *modelStep) error {
 	input, now, number := s.input(w.Spec), m.Clock().Now(), progress.AttemptFrom(ctx).Number
 	under := fmt.Sprintln(w.UID, w.Generation, w.Annotations[retryKey])
 	live := m.Object()
-	if s.once && live != nil && live.UID == w.UID {
+	if s.once() && live != nil && live.UID == w.UID && !m.rolledBack {
 		if rec, _ := m.Records().Step(s.recordName()); rec.State == progress.Succeeded {
 			m.failf("%s runs while its success is stored", s.name)
 		}
@@ -149,11 +86,16 @@ func (m *model) attempt(ctx context.Context, w widget, s *modelStep) error {
 			m.failf("%s runs again with the input %s of a success that was saved", s.name, input)
 		}
 	}
-	if now.Before(s.due) && under == s.dueUnder && !m.mayRunEarly {
+	if now.Before(s.due) && under == s.dueUnder && !m.mayRunEarly && !m.rolledBack {
 		m.failf("%s runs %v before it is due", s.name, s.due.Sub(now))
 	}
 
-	s.applied, s.due = "", time.Time{}
+	for _, later := range m.steps[slices.Index(m.steps, s)+1:] {
+		if s.tried != input && s.undoes(later) {
+			later.applied = ""
+		}
+	}
+	s.applied, s.tried, s.due = "", input, time.Time{}
 	s.hopeless = s.hopeless || s.answer == rejects || s.maxAttempts > 0 && number >= s.maxAttempts
 	err := m.Do(s.name, func() error {
 		if s.answer == works {
@@ -167,34 +109,14 @@ func (m *model) attempt(ctx context.Context, w widget, s *modelStep) error {
 	if err == nil {
 		err = s.answer.err(number)
 	}
-	if err == nil && s.once {
+	if err == nil && s.once() {
 		if w.Status.Details == nil {
 			w.Status.Details = map[string]string{}
 		}
 		w.Status.Details[s.name] = input
+		w.Status.Items = append(slices.DeleteFunc(w.Status.Items, s.ownsItem), s.name+input)
 	}
 	return err
-}
-
-var requestID int
-
-func (a answer) err(attempt int) error {
-	requestID++
-	err := fmt.Errorf("request %d, attempt %d", requestID, attempt)
-	switch a {
-	case works:
-		return nil
-	case waits:
-		return retry.Waiting(err)
-	case rejects:
-		return retry.Terminal(err)
-	case conflicts:
-		return apierrors.NewConflict(schema.GroupResource{}, "child", err)
-	case panics:
-		panic(err)
-	default:
-		return err
-	}
 }
 
 // judge looks at each write of the controller before it lands.
@@ -231,13 +153,14 @@ func (m *model) anyHopeless() bool {
 
 func (m *model) checkDone(w widget, spec testapi.Spec, optionalToo bool) {
 	for _, s := range m.steps {
-		if s.optional && !optionalToo {
+		if s.optional && !optionalToo || s.excused {
 			continue
 		}
+		items := slices.DeleteFunc(slices.Clone(w.Status.Items), func(item string) bool { return !s.ownsItem(item) })
 		if want := s.input(spec); s.applied != want {
 			m.failf("Ready, but the world has %q for %s, not %q", s.applied, s.name, want)
-		} else if s.once && w.Status.Details[s.name] != want {
-			m.failf("Ready, but the status has the output %q of %s, not %q", w.Status.Details[s.name], s.name, want)
+		} else if s.once() && (w.Status.Details[s.name] != want || !slices.Equal(items, []string{s.name + want})) {
+			m.failf("Ready, but the status has the outputs %q and %q of %s, not %q", w.Status.Details[s.name], items, s.name, want)
 		}
 	}
 }
