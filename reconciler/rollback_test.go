@@ -39,13 +39,15 @@ func TestKnownRecordsWinOverAnOldExport(t *testing.T) {
 	})
 }
 
-func TestOldExportAfterARestartIsToldByItsManager(t *testing.T) {
-	owns := func(manager, key string) metav1.ManagedFieldsEntry {
-		return metav1.ManagedFieldsEntry{
-			Manager: manager, Operation: metav1.ManagedFieldsOperationUpdate, APIVersion: "test.example.com/v1", FieldsType: "FieldsV1",
-			FieldsV1: &metav1.FieldsV1{Raw: []byte(`{"f:metadata":{"f:annotations":{"f:` + key + `":{}}}}`)},
-		}
+// owns says that the manager wrote the annotation.
+func owns(manager, key string) metav1.ManagedFieldsEntry {
+	return metav1.ManagedFieldsEntry{
+		Manager: manager, Operation: metav1.ManagedFieldsOperationUpdate, APIVersion: "test.example.com/v1", FieldsType: "FieldsV1",
+		FieldsV1: &metav1.FieldsV1{Raw: []byte(`{"f:metadata":{"f:annotations":{"f:` + key + `":{}}}}`)},
 	}
+}
+
+func TestOldExportAfterARestartIsToldByItsManager(t *testing.T) {
 	for manager, tc := range map[string]struct {
 		fields []metav1.ManagedFieldsEntry
 		runs   int
@@ -65,6 +67,30 @@ func TestOldExportAfterARestartIsToldByItsManager(t *testing.T) {
 		f.Settle()
 		assert.Equal(t, []int{1, tc.runs}, []int{f.calls["plain"], f.calls["create"]}, manager)
 	}
+}
+
+func TestRefusalDoesNotBringBackASuccessThatWasRolledBack(t *testing.T) {
+	f := &fixture{t: t, store: inAnnotations}
+	export := f.start(f.provisions).Settle()
+	f.Edit(resize("large"))
+	f.Settle()
+	f.Edit(func(w widget) {
+		putBack(export)(w)
+		w.ManagedFields = []metav1.ManagedFieldsEntry{owns("kubectl-replace", recordsKey)}
+	})
+	f.Restart()
+	f.admit = func(w widget) error {
+		if w.Status.ID == "id-small" {
+			return invalid("status.id", w.Status.ID)
+		}
+		return nil
+	}
+	f.Advance(time.Minute)
+	assert.NotEqual(t, progress.Succeeded, f.record("create").State, "a step is not done while its output is lost")
+
+	f.admit = nil
+	f.Restart()
+	assert.Equal(t, "id-small", f.Settle().Status.ID)
 }
 
 func TestOwnWriteThatTimedOutIsNoRollback(t *testing.T) {

@@ -117,10 +117,11 @@ func (s *Session[T]) saveAround(ctx context.Context, c Change[T], refusal *Refus
 	if refusal.names("progress") {
 		c.Records = nil
 	}
-	all, records := c.Status, c.Records
+	s.known.sent = progress.Ledger{} // A refused write has not landed.
+	all, records, before := c.Status, c.Records, s.known.newest(s.records.base)
 	keep := func(change status.Change, withheld func(step string) bool) {
 		if c.Status = change; records != nil {
-			ledger := withoutNewSuccesses(*records, s.records.base, withheld)
+			ledger := withoutNewSuccesses(*records, before, withheld)
 			c.Records = &ledger
 		}
 	}
