@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"pgregory.net/rapid"
 
@@ -171,7 +172,7 @@ func (h *history) act() {
 	t := h.t
 	action := rapid.SampledFrom([]string{
 		"wait", "wait", "wait", "answer", "answer", "fault", "fault", "fault", "resize", "resize", "recolor", "meddle", "retry", "restart",
-		"outage", "pause", "wake", "delete", "schema", "rollback",
+		"outage", "pause", "wake", "delete", "schema", "rollback", "rollback", "detour",
 	}).Draw(t, "action")
 	if h.Object() == nil {
 		h.create()
@@ -191,6 +192,17 @@ func (h *history) act() {
 		h.Edit(func(w widget) { w.Spec.Color = rapid.SampledFrom([]string{"", "blue"}).Draw(t, "color") })
 	case "rollback":
 		h.rollBack(h.exports[rapid.IntRange(0, len(h.exports)-1).Draw(t, "export")])
+		if rapid.Bool().Draw(t, "unseen") {
+			h.Restart()
+		}
+	case "detour":
+		size := h.Object().Spec.Size
+		h.Edit(resize("medium"))
+		h.Advance(0)
+		h.observe()
+		if h.Object() != nil {
+			h.Edit(resize(size))
+		}
 	case "meddle":
 		h.meddle()
 	case "retry":
@@ -219,7 +231,11 @@ func (h *history) act() {
 func (h *history) rollBack(export widget) {
 	h.Edit(func(w widget) {
 		records, had := export.Annotations[recordsKey]
-		h.rolledBack = h.rolledBack || records != w.Annotations[recordsKey]
+		if records != w.Annotations[recordsKey] {
+			if h.rolledBack = true; w.ManagedFields == nil { // The simulator tracks fields once an object has any.
+				w.ManagedFields = []metav1.ManagedFieldsEntry{owns("kubectl-replace", recordsKey)}
+			}
+		}
 		if w.Spec = export.Spec; had {
 			annotate(recordsKey, records)(w)
 		} else {

@@ -41,7 +41,8 @@ func (m *model) failf(format string, args ...any) {
 func (m *model) reconcile(ctx context.Context, p *reconciler.Pass, w widget) error {
 	m.specs[w.Generation] = w.Spec
 	var errs []error
-	for _, s := range m.steps {
+	for i, s := range m.steps {
+		s.detoured = s.detoured || slices.ContainsFunc(m.steps[:i], func(e *modelStep) bool { return s.buildsOn(e) && e.tried != e.input(w.Spec) })
 		if s.excused = false; s.saved != s.input(w.Spec) {
 			s.saved = ""
 		}
@@ -82,7 +83,7 @@ func (m *model) attempt(ctx context.Context, w widget, s *modelStep) error {
 		if rec, _ := m.Records().Step(s.recordName()); rec.State == progress.Succeeded {
 			m.failf("%s runs while its success is stored", s.name)
 		}
-		if s.saved == input {
+		if s.saved == input && !s.detoured {
 			m.failf("%s runs again with the input %s of a success that was saved", s.name, input)
 		}
 	}
@@ -91,11 +92,11 @@ func (m *model) attempt(ctx context.Context, w widget, s *modelStep) error {
 	}
 
 	for _, later := range m.steps[slices.Index(m.steps, s)+1:] {
-		if s.tried != input && s.undoes(later) {
+		if s.tried != input && s.blocks() && later.buildsOn(s) { // A new bucket has no policy.
 			later.applied = ""
 		}
 	}
-	s.applied, s.tried, s.due = "", input, time.Time{}
+	s.applied, s.tried, s.detoured, s.due = "", input, false, time.Time{}
 	s.hopeless = s.hopeless || s.answer == rejects || s.maxAttempts > 0 && number >= s.maxAttempts
 	err := m.Do(s.name, func() error {
 		if s.answer == works {

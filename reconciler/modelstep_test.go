@@ -81,6 +81,7 @@ type modelStep struct {
 	tried    string // The input of its last attempt.
 	hopeless bool   // It may rightly make the object Stalled.
 	excused  bool   // An early return has skipped it, and nothing stored says that it is unfinished.
+	detoured bool   // Since its last attempt, a pass has seen another input for an earlier step that it builds on.
 	saved    string // The input of a success that was seen stored.
 	due      time.Time
 	failure  string // What sets the text of the failure that due follows apart.
@@ -105,10 +106,10 @@ func (s *modelStep) once() bool { return s.form != asEnsure }
 // blocks reports whether the steps after s wait for it.
 func (s *modelStep) blocks() bool { return s.gate && !s.optional }
 
-// undoes reports whether a new input makes s undo a later step's work, as a new bucket has no policy.
-func (s *modelStep) undoes(later *modelStep) bool {
-	return s.once() && s.blocks() && s.fields != nil &&
-		!slices.ContainsFunc(s.fields, func(field string) bool { return !slices.Contains(later.fields, field) })
+// buildsOn reports whether the input of s has all the values of an earlier Once step's.
+func (s *modelStep) buildsOn(earlier *modelStep) bool {
+	return earlier.once() && earlier.fields != nil &&
+		!slices.ContainsFunc(earlier.fields, func(field string) bool { return !slices.Contains(s.fields, field) })
 }
 
 func (s *modelStep) values(spec testapi.Spec) (values []any) {
