@@ -19,7 +19,7 @@ func (p *pass[T]) leave(ctx context.Context, end ending) {
 	}
 	left := p.session.Object()
 	wrote := left.GetResourceVersion() != p.copy.Start().GetResourceVersion()
-	if pace.leave(left, wrote, p.r.opts.Clock.Now(), end.delay); !wrote || !pace.braking() || pace.warned {
+	if pace.leave(left, wrote, p.r.opts.Clock, end.delay); !wrote || !pace.braking() || pace.warned {
 		return
 	}
 	pace.warned = true

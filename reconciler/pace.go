@@ -4,6 +4,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
 )
 
 const (
@@ -30,6 +31,7 @@ type pace struct {
 	filtered bool
 
 	busy, loop int
+	idle       bool // The present pass found nothing new, and need not read the clock.
 	warned     bool // The present loop has had its event.
 
 	// postponed identifies a minor change that waits until postponedTo. It is zero if an
@@ -47,7 +49,13 @@ type arrival struct {
 }
 
 // arrive is called before a pass. If it returns a wait, the brake holds and there is no pass.
-func (p *pace) arrive(obj metav1.Object, now time.Time) arrival {
+func (p *pace) arrive(obj metav1.Object, clock clock.PassiveClock) arrival {
+	if p.left == "" && obj.GetResourceVersion() == p.found {
+		p.busy, p.loop, p.warned, p.idle = 0, 0, false, true
+		return arrival{}
+	}
+	now := clock.Now()
+	p.idle = false
 	version, since := obj.GetResourceVersion(), now.Sub(p.ended)
 	a := arrival{afterWrite: p.left != ""}
 	a.echo = a.afterWrite && version == p.left && (p.due.IsZero() || now.Before(p.due) || p.braking())
@@ -74,7 +82,11 @@ func (p *pace) braking() bool { return p.busy >= busyPasses && p.loop >= loopPas
 func (p *pace) suspicious() bool { return p.busy >= busyPasses }
 
 // leave is called after a pass, with the object as far as the pass knows it.
-func (p *pace) leave(obj metav1.Object, wrote bool, now time.Time, delay time.Duration) {
+func (p *pace) leave(obj metav1.Object, wrote bool, clock clock.PassiveClock, delay time.Duration) {
+	if !wrote && p.idle {
+		return
+	}
+	now := clock.Now()
 	p.left, p.generation, p.ended, p.due = "", obj.GetGeneration(), now, time.Time{}
 	if wrote {
 		p.left, p.postponedTo = obj.GetResourceVersion(), time.Time{}

@@ -95,12 +95,12 @@ const (
 func (r *Reconciler[T]) Reconcile(ctx context.Context, key types.NamespacedName) (time.Duration, error) {
 	var end ending
 	switch obj, err := r.client.Cached(ctx, key); {
+	case err == nil:
+		end = r.reconcile(ctx, r.memoryOf(key), obj)
 	case apierrors.IsNotFound(err):
 		end.err = r.forget(ctx, key)
-	case err != nil:
-		end.err = fmt.Errorf("reading the object: %w", err)
 	default:
-		end = r.reconcile(ctx, r.memoryOf(key), obj)
+		end.err = fmt.Errorf("reading the object: %w", err)
 	}
 	if end.err != nil {
 		return 0, errtree.WithText(r.opts.Redact(end.err.Error()), end.err)
@@ -129,7 +129,7 @@ func (r *Reconciler[T]) reconcile(ctx context.Context, m *memory, obj T) ending 
 		m.life = life{uid: obj.GetUID()}
 	}
 
-	arrival := m.pace.arrive(obj, r.opts.Clock.Now())
+	arrival := m.pace.arrive(obj, r.opts.Clock)
 	if arrival.wait > 0 {
 		return ending{delay: arrival.wait}
 	}

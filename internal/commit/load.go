@@ -153,7 +153,7 @@ func (s *Session[T]) rewrittenByOthers() bool {
 	var managers []string
 	for key := range changesBetween(s.object.GetAnnotations(), emptied.GetAnnotations()) {
 		for _, entry := range s.object.GetManagedFields() {
-			if entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.Raw, []byte(`"f:`+key+`"`)) && entry.Manager != "before-first-apply" { //nolint:staticcheck // The oldest supported version has only Raw.
+			if entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.Raw, []byte(`"f:`+key+`"`)) && entry.Manager != "before-first-apply" {
 				managers = append(managers, entry.Manager)
 			}
 		}

@@ -46,8 +46,42 @@ func ShareStatus[T Object](to, from T) {
 // and the status of another.
 func WithStatusOf[T Object](metadata, status T) T {
 	obj := NewLike(metadata)
-	ShareMetadata(obj, metadata)
-	ShareStatus(obj, status)
+	if _, ok := Object(obj).(*unstructured.Unstructured); ok {
+		ShareMetadata(obj, metadata)
+		ShareStatus(obj, status)
+		return obj
+	}
+	to, l, _ := inspect(obj)
+	l.metadata.copy(to, reflect.ValueOf(metadata).Elem())
+	l.status.copy(to, reflect.ValueOf(status).Elem())
+	return obj
+}
+
+// Kept is a shallow copy of a status.
+type Kept struct{ value reflect.Value }
+
+// Keep returns a shallow copy of the status, in the memory of an earlier one if there is any.
+func (s Status) Keep(earlier Kept) Kept {
+	switch {
+	case s.isLoose():
+		return Kept{reflect.ValueOf(s.Map(false))}
+	case !s.value.IsValid():
+		return Kept{}
+	case !earlier.value.IsValid():
+		earlier.value = reflect.New(s.value.Type()).Elem()
+	}
+	earlier.value.Set(s.value)
+	return earlier
+}
+
+// WithKept returns an object of obj's type that has nothing but the kept status.
+func WithKept[T Object](obj T, kept Kept) T {
+	obj = NewLike(obj)
+	if _, ok := Object(obj).(*unstructured.Unstructured); ok {
+		content(obj)["status"] = kept.value.Interface()
+	} else if v, l, _ := inspect(obj); kept.value.IsValid() {
+		l.status.in(v, true).Set(kept.value)
+	}
 	return obj
 }
 

@@ -32,6 +32,8 @@ type field struct {
 // fields, the first has no name and stands for all of it.
 type Field struct {
 	Name string
+	// Flat is set if an assignment copies all of it.
+	Flat bool
 	field
 }
 
@@ -40,12 +42,12 @@ func (f *Field) Type() reflect.Type { return f.typ }
 
 // layout is where one Go type keeps the fields that matter here.
 type layout struct {
-	typ                  reflect.Type
-	metadata, status     field            // Within the object.
-	conditions, observed field            // Within the status.
-	desired              map[string]field // All but type, metadata and status.
-	fields               []Field          // Of the status, sorted by name.
-	standardConditions   bool
+	typ                        reflect.Type
+	metadata, status           field            // Within the object.
+	conditions, observed       field            // Within the status.
+	desired                    map[string]field // All but type, metadata and status.
+	fields                     []Field          // Of the status, sorted by name.
+	standardConditions, inline bool
 }
 
 var layouts sync.Map // From the type of a pointer to its *layout.
@@ -81,8 +83,11 @@ func newLayout(t reflect.Type) *layout {
 		l.fields = []Field{{field: field{typ: l.status.typ}}}
 	}
 	for _, name := range slices.Sorted(maps.Keys(status)) {
-		l.fields = append(l.fields, Field{name, status[name]})
+		kind := status[name].typ.Kind()
+		l.fields = append(l.fields, Field{name, kind < reflect.Array || kind == reflect.String, status[name]})
 	}
+	empty := l.status.in(reflect.New(t).Elem(), false)
+	l.inline = empty.Kind() == reflect.Struct && !slices.ContainsFunc(l.fields, func(f Field) bool { return f.Name == "" || !f.in(empty, false).IsValid() })
 	return l
 }
 
@@ -126,6 +131,9 @@ func indirect(t reflect.Type) reflect.Type {
 func (f *field) in(v reflect.Value, create bool) reflect.Value {
 	if f.typ == nil {
 		return reflect.Value{}
+	}
+	if len(f.index) == 1 && v.Kind() == reflect.Struct {
+		return v.Field(f.index[0])
 	}
 	for _, i := range f.index {
 		if v.Kind() != reflect.Struct {

@@ -147,3 +147,7 @@ func integer(v any) (int64, bool) {
 	}
 	return 0, false
 }
+
+// Inline reports whether a typed object holds all the fields of its status in its own memory,
+// with no pointer on the way to any.
+func (s Status) Inline() bool { return s.layout != nil && s.layout.inline }

@@ -24,6 +24,9 @@ func Differing[T shape.Object](a, b T) (names []string) {
 		return names
 	}
 	from, to := withoutLedgers(first.Map(false)), withoutLedgers(second.Map(false))
+	if maps.EqualFunc(from, to, sameJSON) {
+		return nil
+	}
 	for _, name := range keysOf(from, to) {
 		if !sameJSON(from[name], to[name]) {
 			names = append(names, name)

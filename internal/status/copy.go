@@ -16,15 +16,15 @@ import (
 // puts back what steps had left there.
 type Copy[T shape.Object] struct {
 	obj          T
-	ignore       Ignore
-	start, saved T      // Snapshots from the start of the pass, and from its last save.
-	version      string // The resource version that the pass last gave obj.
-	outputs      T      // Shares the status as the last step left it, while mark is set.
-	mark         string // The very string that was obj's resource version then.
+	ignore       *Ignore
+	start, saved T          // Snapshots from the start of the pass, and from its last save.
+	version      string     // The resource version that the pass last gave obj.
+	outputs      shape.Kept // The status as the last step left it, while mark is set.
+	mark, found  string     // The very string that was obj's resource version then, and the one that is now.
 }
 
 // NewCopy starts to follow obj. The snapshot is of obj as it is now.
-func NewCopy[T shape.Object](obj, snapshot T, ignore Ignore) Copy[T] {
+func NewCopy[T shape.Object](obj, snapshot T, ignore *Ignore) Copy[T] {
 	return Copy[T]{obj: obj, ignore: ignore, start: snapshot, saved: snapshot, version: obj.GetResourceVersion()}
 }
 
@@ -51,7 +51,7 @@ func (c *Copy[T]) Untouched() bool {
 // Unsaved returns what the author changed in the status since the last save.
 func (c *Copy[T]) Unsaved() (Change, error) {
 	c.restoreOutputs()
-	return Between(c.saved, c.obj, c.ignore)
+	return Between(c.saved, c.obj, *c.ignore)
 }
 
 // Saved notes that a change from Unsaved is on the server.
@@ -99,25 +99,22 @@ func (c *Copy[T]) Advance(from, to string) (advanced bool) {
 // client decodes into new memory, and what is edited in place is the author's too.
 func (c *Copy[T]) KeepOutputs() {
 	c.restoreOutputs()
-	if reflect.ValueOf(&c.outputs).Elem().IsNil() {
-		c.outputs = shape.NewLike(c.obj)
+	if c.outputs = view(c.obj).Keep(c.outputs); c.mark == "" {
+		c.mark = strings.Clone(c.found)
+		c.obj.SetResourceVersion(c.mark)
 	}
-	shape.ShareStatus(c.outputs, c.obj)
-	c.mark = strings.Clone(c.obj.GetResourceVersion())
-	c.obj.SetResourceVersion(c.mark)
 }
 
 func (c *Copy[T]) restoreOutputs() {
-	version := c.obj.GetResourceVersion()
-	if Older(version, c.version) {
+	if c.found = c.obj.GetResourceVersion(); Older(c.found, c.version) {
 		c.saved = c.start // A copy from before this pass's saves undoes none of them.
 	}
 	// A fetch leaves the version's value as it was, but not the address of its bytes.
-	if c.mark == "" || reflect.ValueOf(version).Pointer() == reflect.ValueOf(c.mark).Pointer() {
+	if c.mark == "" || reflect.ValueOf(&c.found).Elem().Pointer() == reflect.ValueOf(&c.mark).Elem().Pointer() {
 		return
 	}
 	c.mark = ""
-	if outputs, err := Between(c.saved, c.outputs, c.ignore); err == nil { // Or they could not have been saved either.
+	if outputs, err := Between(c.saved, shape.WithKept(c.obj, c.outputs), *c.ignore); err == nil { // Or they could not have been saved either.
 		_ = outputs.Apply(c.obj, true)
 	}
 }

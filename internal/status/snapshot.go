@@ -43,9 +43,7 @@ func Snapshot[T shape.Object](obj T) T {
 	}
 	shareLedgers(to, from)
 	shape.ShareMetadata(snapshot, obj)
-	if finalizers := obj.GetFinalizers(); finalizers != nil {
-		snapshot.SetFinalizers(slices.Clone(finalizers)) // The usual helpers edit this list in place.
-	}
+	cloneFinalizers(snapshot)
 	return snapshot
 }
 
@@ -71,7 +69,12 @@ func copyJSON(value any) any {
 // Detach gives obj a status and metadata of its own, and returns a snapshot with those that
 // it had. A cache that is told not to copy shares them with every reader.
 func Detach[T shape.Object](obj T) (snapshot T) {
-	snapshot, own := shape.WithStatusOf(obj, obj), Snapshot(obj)
+	snapshot = shape.WithStatusOf(obj, obj)
+	if s := view(obj); s.Inline() && !copyFields(s, s) {
+		cloneFinalizers(obj)
+		return snapshot
+	}
+	own := Snapshot(obj)
 	if u, ok := shape.Object(obj).(*unstructured.Unstructured); ok {
 		u.Object = maps.Clone(u.Object)
 	}
@@ -82,14 +85,24 @@ func Detach[T shape.Object](obj T) (snapshot T) {
 	return snapshot
 }
 
+// cloneFinalizers is for the usual helpers, which edit that list in place.
+func cloneFinalizers(obj shape.Object) {
+	if finalizers := obj.GetFinalizers(); finalizers != nil {
+		obj.SetFinalizers(slices.Clone(finalizers))
+	}
+}
+
 // copyFields copies all but the ledgers, and reports whether the copy still shares
 // memory with the original.
 func copyFields(to, from shape.Status) (shared bool) {
 	fields := from.Fields()
 	for i := range fields {
 		f := &fields[i]
+		if f.Type() == ledgersType || f.Flat && to == from {
+			continue
+		}
 		v := from.Value(f, false)
-		if !v.IsValid() || f.Type() == ledgersType || v.IsZero() {
+		if !v.IsValid() || v.IsZero() {
 			continue
 		}
 		if list, ok := reflect.TypeAssert[[]metav1.Condition](v); ok {
@@ -97,7 +110,7 @@ func copyFields(to, from shape.Status) (shared bool) {
 			continue
 		}
 		to.Value(f, true).Set(v)
-		shared = shared || v.Kind() >= reflect.Array && v.Kind() != reflect.String
+		shared = shared || !f.Flat
 	}
 	return shared
 }

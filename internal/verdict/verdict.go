@@ -135,6 +135,9 @@ func (r *Rules) Write(obj shape.Object, v Verdict, now time.Time) (w Written, er
 		w.Changed, err = r.pause(obj, v.Outcome, now)
 		return w, err
 	}
+	if v.Scope == Final && v.Outcome == nil && v.Wording == nil && (v.Own == nil || v.Own.Ready == nil) && r.showsSuccess(obj) {
+		return Written{Concluded: true}, nil
+	}
 	w.Changed = r.unpause(obj)
 	if w.Outcome, w.Concluded = r.against(obj, v); !w.Concluded {
 		return w, nil
@@ -148,6 +151,24 @@ func (r *Rules) Write(obj shape.Object, v Verdict, now time.Time) (w Written, er
 	changed, err := r.conclude(obj, v.Own, w.Outcome, now)
 	w.Changed = w.Changed || changed
 	return w, err
+}
+
+// showsSuccess is a shortcut for the settled pass: one look at the conditions in place of seven.
+func (r *Rules) showsSuccess(obj shape.Object) (ready bool) {
+	view, _ := shape.StatusOf(obj)
+	if observed, _ := view.ObservedGeneration(); r.Role != Main || observed != obj.GetGeneration() {
+		return false
+	}
+	all := view.Conditions()
+	for i := range all {
+		switch c := &all[i]; {
+		case c.Type == conditions.Ready:
+			ready = c.Status == metav1.ConditionTrue && c.ObservedGeneration == obj.GetGeneration() && c.Reason != "" && !c.LastTransitionTime.IsZero()
+		case c.Type == conditions.Reconciling, c.Type == conditions.Stalled, isOwnPause(c):
+			return false
+		}
+	}
+	return ready
 }
 
 // against returns the outcome to write over what obj holds, if any. A verdict that is not final
