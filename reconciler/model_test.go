@@ -96,7 +96,10 @@ func (m *model) attempt(ctx context.Context, w widget, s *modelStep) error {
 			later.applied = ""
 		}
 	}
-	s.applied, s.tried, s.detoured, s.due = "", input, false, time.Time{}
+	if !m.rolledBack || s.fields != nil || !s.once() { // Any old success of a Once with no input is as good as a new one.
+		s.applied = ""
+	}
+	s.tried, s.detoured, s.due = input, false, time.Time{}
 	s.hopeless = s.hopeless || s.answer == rejects || s.maxAttempts > 0 && number >= s.maxAttempts
 	err := m.Do(s.name, func() error {
 		if s.answer == works {
