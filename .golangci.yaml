@@ -33,6 +33,7 @@ linters:
             - "!**/reconciler/clientgo/**"
             - "!**/reconciler/reconcilertest/**"
             - "!**/examples/**"
+            - "!**/docs/**"
             - "!**/test/**"
           deny:
             - {pkg: sigs.k8s.io/controller-runtime, desc: only the adapters may use a framework}

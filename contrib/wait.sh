@@ -80,7 +80,7 @@ END
 
   # Ask again if the request was wiped, as by kubectl replace.
   if [ -n "$controller" ] && { [ -z "$started" ] || [ "$retry" = none ]; }; then
-    kubectl annotate "$@" --overwrite "$controller/retry=$(date -u +%Y-%m-%dT%H:%M:%SZ)-$version" >/dev/null || return
+    kubectl annotate "$@" --field-manager=flux-client-side-apply --overwrite "$controller/retry=$(date -u +%Y-%m-%dT%H:%M:%SZ)-$version" >/dev/null || return
     retry=pending
   fi
   started=yes

@@ -85,3 +85,19 @@ func TestLinksLeadSomewhere(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryReasonIsInTheTroubleshootingPage(t *testing.T) {
+	page := files(t, ".md")["../docs/troubleshooting.md"]
+	reason := regexp.MustCompile(`(?:Reason\(|[rR]eason\w* +(?::?=) |Reason: )"([A-Z][A-Za-z]+)"`)
+	found := 0
+	for path, source := range files(t, ".go") {
+		if !regexp.MustCompile(`^\.\./(progress|reconciler|storage|retry|kstatus|internal/(commit|verdict))/[a-z]+\.go$`).MatchString(path) {
+			continue
+		}
+		for _, match := range reason.FindAllStringSubmatch(source, -1) {
+			found++
+			assert.True(t, strings.Contains(page, "`"+match[1]+"`"), "%s sets the reason %s", path, match[1])
+		}
+	}
+	assert.Greater(t, found, 20)
+}

@@ -1,0 +1,2 @@
+// Package controller holds the two programs of the README, whole.
+package controller
