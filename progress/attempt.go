@@ -25,11 +25,19 @@ type Attempt struct {
 
 type attemptKey struct{}
 
+// running is what a handler's context holds.
+type running struct {
+	Attempt
+	key *keySource // Nil for an Ensure.
+}
+
 // AttemptFrom returns the attempt that a handler's context belongs to, or the
 // zero Attempt for any other context.
 func AttemptFrom(ctx context.Context) Attempt {
-	a, _ := ctx.Value(attemptKey{}).(*Attempt)
-	return *cmp.Or(a, &Attempt{})
+	if a, ok := ctx.Value(attemptKey{}).(*running); ok {
+		return a.Attempt
+	}
+	return Attempt{}
 }
 
 // PreviousInput decodes the input of the step's last success into the pointers,
@@ -51,10 +59,13 @@ func (a Attempt) PreviousInput(pointers ...any) (bool, error) {
 }
 
 // newAttempt returns the attempt of a handler that starts from rec.
-func newAttempt(rec *Record, began time.Time) *Attempt {
-	a := &Attempt{Number: rec.Attempts + 1, Started: rec.Started.Time(), Cause: Retry, Interrupted: rec.Interrupted, previous: rec.KeptInput}
+func (r *Run) newAttempt(c *call, rec *Record, began time.Time) *running {
+	a := &running{Attempt: Attempt{Number: rec.Attempts + 1, Started: rec.Started.Time(), Cause: Retry, Interrupted: rec.Interrupted, previous: rec.KeptInput}}
 	if rec.State == Pending {
 		a.Started, a.Cause = began, cmp.Or(rec.Cause, FirstRun)
+	}
+	if c.once {
+		a.key = r.keySource(rec)
 	}
 	return a
 }

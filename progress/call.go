@@ -39,19 +39,19 @@ type call struct {
 	undated bool
 	// key is its key, in an Each.
 	key string
+	// op is set for an operation step.
+	op *operation
 	// repeatUpTo voids a success that is no later: a parent repeats on its interval.
 	repeatUpTo time.Time
 }
 
 // newCall starts a call from the running handler. The caller still has to finish
 // it with setInput and claim.
-func (r *Run) newCall(c *call, name string, once bool, opts []Option) error {
+func newCall[O Option](r *Run, c *call, name string, once bool, opts []O) error {
 	if len(opts) > 0 {
 		r.scratch = settings{} // Options take a pointer, which would move c to the heap.
 		for _, opt := range opts {
-			if opt != nil {
-				opt(&r.scratch)
-			}
+			r.scratch.apply(opt)
 		}
 		c.settings = r.scratch
 	}
@@ -69,8 +69,6 @@ func (r *Run) newCall(c *call, name string, once bool, opts []Option) error {
 	switch {
 	case c.invalid != nil:
 		return c.invalid
-	case !once && c.onceOnly != "":
-		return fmt.Errorf("the option %s is for Once: remove it, or call Once", c.onceOnly)
 	case c.every < 0 || 0 < c.every && c.every < time.Second:
 		return fmt.Errorf("the interval %v is too short: give Every at least a second", c.every)
 	case c.result != nil && reflect.ValueOf(c.result.pointer()).IsNil():
@@ -82,6 +80,9 @@ func (r *Run) newCall(c *call, name string, once bool, opts []Option) error {
 	c.policy = c.policy.Or(r.policyFor(c.name))
 	return nil
 }
+
+// removable reports whether the call is a key that has to be removed when it leaves.
+func (c *call) removable() bool { return c.keyed != nil && c.keyed.remove != nil }
 
 // within returns the record name of a child. The body's steps have no prefix.
 func within(parent, name string) string {

@@ -19,6 +19,7 @@ const (
 // depends on its arguments alone.
 func (c *call) decide(rec *Record, now time.Time, reopened, woken bool) action {
 	rec.Name = c.name
+	c.markRemovable(rec)
 	rec.Attempts = min(rec.Attempts, math.MaxInt32-1) // So that one more never overflows.
 	c.correctTimes(rec, now)
 	switch {
@@ -28,7 +29,7 @@ func (c *call) decide(rec *Record, now time.Time, reopened, woken bool) action {
 	case rec.State == "":
 		rec.State, rec.InputDigest = Pending, c.digest
 	case rec.State == Succeeded && !c.once:
-		*rec = Record{Name: c.name, State: Pending, InputDigest: c.digest}
+		*rec = Record{Name: c.name, State: Pending, InputDigest: c.digest, Key: rec.Key, Removable: rec.Removable}
 	case rec.InputDigest != c.digest:
 		rec.open(c.digest, rec.changeCause())
 	case rec.State == Succeeded && c.repeats(rec, now):
@@ -88,15 +89,25 @@ func (r *Record) changeCause() Cause {
 	return InputChanged
 }
 
-// open gives a record a fresh budget. What the last success left is kept.
+// open gives a record a fresh budget. What the last success left is kept, and so is any
+// operation. New work gets a new idempotency key, and nothing from earlier attempts.
 func (r *Record) open(digest string, cause Cause) {
 	if digest != r.InputDigest && r.triedAnotherInput() {
 		r.KeptInput = ""
+	}
+	if digest != r.InputDigest || r.State == Succeeded {
+		if r.Round > 0 {
+			r.Round++
+		}
+		if _, partial := r.result(); partial {
+			r.Result = ""
+		}
 	}
 	*r = Record{
 		Name: r.Name, State: Pending, InputDigest: digest, Cause: cause,
 		Interrupted: r.Interrupted || r.State == Running,
 		LastSuccess: r.LastSuccess, KeptInput: r.KeptInput, Result: r.Result,
+		Round: r.Round, Starting: r.Starting, Token: r.Token, FailedToken: r.FailedToken, Key: r.Key, Removable: r.Removable,
 	}
 }
 
@@ -106,13 +117,17 @@ func (r *Record) triedAnotherInput() bool {
 	return r.unfinished() && r.Cause != Interval && r.InputDigest != ""
 }
 
-// succeed makes rec the record of a step that is done. An Ensure has none.
+// succeed makes rec the record of a step that is done. An Ensure has none, unless it is a removable key.
 func (c *call) succeed(rec *Record, now time.Time, result string) {
-	*rec = Record{}
-	if c.once {
-		*rec = Record{Name: c.name, State: Succeeded, InputDigest: c.digest, KeptInput: c.kept, Result: result}
-		if !c.undated {
-			rec.LastSuccess = stamp(now)
-		}
+	if !c.once && !rec.Removable {
+		*rec = Record{}
+		return
+	}
+	*rec = Record{
+		Name: c.name, State: Succeeded, InputDigest: c.digest, KeptInput: c.kept, Result: result,
+		Round: rec.Round, Key: rec.Key, Removable: rec.Removable,
+	}
+	if c.once && !c.undated {
+		rec.LastSuccess = stamp(now)
 	}
 }

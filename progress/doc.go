@@ -8,8 +8,9 @@
 // Order and independence are plain Go control flow. The promise is at least once:
 // a crash between a handler's work and the save repeats the work.
 //
-// Call a step on every pass, and put any condition into its Input. A pass that
-// completes without calling an unfinished step retires that step's record.
+// [Run.Each] runs a step per key, and [Operation] is a step that starts work elsewhere
+// and polls it. A pass that completes without calling an unfinished step retires that
+// step's record.
 //
 // # Records
 //

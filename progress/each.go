@@ -12,53 +12,82 @@ import (
 	"github.com/headway/headway/internal/text"
 )
 
+// keyHandler is the work for one key.
+type keyHandler = func(ctx context.Context, key string) error
+
 // Each runs one Once step per key, in turn, under the name "name/key". Keys are
 // any text, and a repeated key counts once. One key's failure does not stop the
 // others, and the error says how many are done.
 //
 // Successes are saved in batches, so a crash repeats up to a batch. The records
-// of keys that are no longer given are dropped.
+// of keys that are no longer given are dropped, after any [OnRemove].
 func (r *Run) Each(ctx context.Context, name string, keys []string, h func(ctx context.Context, key string) error, opts ...Option) error {
+	return each(ctx, r, name, true, keys, h, opts)
+}
+
+// EnsureEach is [Run.Each] with one Ensure step per key.
+func (r *Run) EnsureEach(ctx context.Context, name string, keys []string, h func(ctx context.Context, key string) error, opts ...KeyOption) error {
+	return each(ctx, r, name, false, keys, h, opts)
+}
+
+func each[O Option](ctx context.Context, r *Run, name string, once bool, keys []string, h keyHandler, opts []O) error {
 	r.gate.Lock()
 	defer r.gate.Unlock()
 	if err := r.admit(ctx); err != nil {
 		return err
 	}
 	var group call
-	err := r.newCall(&group, name, true, opts)
+	err := newCall(r, &group, name, once, opts)
 	var members []member
 	switch {
 	case err != nil:
 	case h == nil:
 		err = errNilHandler
 	case group.result != nil:
-		err = errors.New("the option Result is for one step: call Once")
+		err = errors.New("the option Result is for one step: use Results")
 	default:
 		members, err = r.members(&group, keys)
 	}
 	if err != nil {
 		return r.refuse(group.name, err)
 	}
-	if own := r.records.get(group.name); own.unfinished() { // It was a single step until now.
-		r.records.put(group.name, &noRecord)
+	if own := r.records.get(group.name); own.unfinished() && !own.tracksWork() { // It was a single step until now.
+		r.erase(group.name)
 	}
 	r.calling(&group)
 	r.limitAlreadyDone(&group)
-	r.dropLeavers(ctx, group.name)
-	r.reachMembers(&group, members)
-	r.voidChanged(ctx, &group, members)
-	problem, open := r.runMembers(ctx, &group, members, h)
+	source := group.name
+	if group.removable() && len(keys) == 0 && inCleanup(group.name) { // It can only mean the keys of the reconcile function.
+		source = cmp.Or(r.locate(name, r.recorded), source)
+	}
+	problem, open := r.runGroup(ctx, &group, source, members, h)
 	return r.ended(&group, problem, open)
+}
+
+// runGroup removes the keys that have left the source, and runs the members.
+func (r *Run) runGroup(ctx context.Context, group *call, source string, members []member, h keyHandler) (*StepError, bool) {
+	leavers := r.leavers(ctx, group, source)
+	r.reachMembers(group, members)
+	if intent := append(r.leaving(leavers), r.joining(ctx, group, members)...); intent != nil && r.confirm(ctx, true) {
+		r.checkpoint(ctx, group.name, intent...)
+	}
+	unremoved, removing := r.remove(ctx, group, leavers)
+	problem, open := r.runMembers(ctx, group, members, h, "done")
+	if unremoved != nil {
+		problem = combine([]*StepError{problem, unremoved})
+	}
+	return problem, open || removing
 }
 
 // member is what sets one key's call apart from the group's.
 type member struct {
 	key, name, digest, kept string
 	inputs                  []any
+	result                  result
 }
 
 func (c *call) become(m *member) {
-	c.key, c.name, c.digest, c.kept, c.inputs = m.key, m.name, m.digest, m.kept, m.inputs
+	c.key, c.name, c.digest, c.kept, c.inputs, c.result = m.key, m.name, m.digest, m.kept, m.inputs, m.result
 }
 
 // What the stores have room for, and what a success takes beside its name.
@@ -81,13 +110,16 @@ func (r *Run) members(group *call, keys []string) ([]member, error) {
 		if r.claim(c.name) != nil {
 			continue
 		}
-		if group.keyInput != nil {
-			c.inputs = append(slices.Clip(group.inputs), group.keyInput(key))
+		if keyed := group.keyed; keyed != nil && keyed.input != nil {
+			c.inputs = append(slices.Clip(group.inputs), keyed.input(key))
+		}
+		if keyed := group.keyed; keyed != nil && keyed.results != nil {
+			c.result = keyed.results.of(key)
 		}
 		if err := r.setInput(&c); err != nil {
 			return nil, fmt.Errorf("at %q, %w", c.name, err)
 		}
-		members = append(members, member{key, c.name, c.digest, c.kept, c.inputs})
+		members = append(members, member{key, c.name, c.digest, c.kept, c.inputs, c.result})
 		size += len(c.name) + recordSize
 	}
 	group.undated = size > ledgerRoom && group.every == 0 // Only an interval needs the time.
@@ -114,17 +146,6 @@ func escapeKey(key string) string {
 	return escaped[:maxName-text.DigestLen-1] + "#" + text.Digest([]byte(key))
 }
 
-// dropLeavers drops the records of keys that left, and of the steps inside them.
-func (r *Run) dropLeavers(ctx context.Context, group string) {
-	prefix := group + "/"
-	records := below(r.records.sorted, prefix)
-	for i := range records {
-		if owner := childOf(prefix, records[i].Name); !r.called.Has(owner) {
-			r.dropTree(ctx, owner)
-		}
-	}
-}
-
 // childOf returns the name up to the end of its first segment after the prefix.
 func childOf(prefix, name string) string {
 	if end := strings.IndexByte(name[len(prefix):], '/'); end >= 0 {
@@ -133,44 +154,76 @@ func childOf(prefix, name string) string {
 	return name
 }
 
-// voidChanged saves in one write, not one per key, that successes are void.
-func (r *Run) voidChanged(ctx context.Context, group *call, members []member) {
-	var void []Record
-	for _, m := range members {
-		void = append(void, r.voided(r.records.get(m.name), m.digest)...)
+// joining returns what has to be saved before any member runs, in one write and not one per
+// key: which successes are void, and which removable keys are new.
+func (r *Run) joining(ctx context.Context, group *call, members []member) (intent []Record) {
+	c := *group
+	for i := range members {
+		m := &members[i]
+		stored := r.records.get(m.name)
+		if stored.State == "" && group.removable() && !group.alreadyDone {
+			c.become(m)
+			intent = append(intent, Record{Name: m.name, State: Pending, InputDigest: m.digest})
+			c.markRemovable(&intent[len(intent)-1])
+		}
+		if stored.InputDigest == leftInput { // It is back before its removal has ended.
+			r.dropTree(ctx, m.name+removalSuffix)
+			back := *stored
+			back.open(m.digest, FirstRun)
+			intent = append(intent, back)
+		}
+		intent = append(intent, r.voided(stored, m.digest)...)
 	}
-	if void != nil && r.confirm(ctx, true) {
-		r.checkpoint(ctx, group.name, void...)
+	return intent
+}
+
+// tally gathers how the members of a group have ended.
+type tally struct {
+	group    *call
+	batch    batch
+	problems []*StepError
+	open     bool
+}
+
+func (t *tally) add(r *Run, problem *StepError, open bool) {
+	if t.open = t.open || open; problem != nil {
+		if t.problems = append(t.problems, problem); !t.group.optional {
+			r.current().keys = t.problems
+		}
 	}
 }
 
-func (r *Run) runMembers(ctx context.Context, group *call, members []member, h func(context.Context, string) error) (*stepError, bool) {
-	var problems []*stepError
-	var anyOpen bool
+// endBatch asks for a save if a batch of successes is full or old.
+func (t *tally) endBatch(r *Run) {
+	if !t.group.batched && t.batch.begun(r.backlog.batched) && t.batch.ends(r.backlog.batched, r.now()) {
+		r.backlog.urgent = true
+	}
+}
+
+// runMembers runs a step for each member. The adjective is for those that are finished.
+func (r *Run) runMembers(ctx context.Context, group *call, members []member, h keyHandler, adjective string) (*StepError, bool) {
 	c := *group
 	c.label, c.batched = group.label+"/*", true
-	keys := newBatch(r.backlog.batched, r.now())
-	for i := range members {
-		c.become(&members[i])
-		problem, open := r.step(ctx, &c, func(ctx context.Context) error { return h(ctx, members[i].key) })
-		if anyOpen = anyOpen || open; problem != nil {
-			if problems = append(problems, problem); !group.optional {
-				r.current().keys = problems
-			}
-		}
-		if !group.batched && keys.begun(r.backlog.batched) && keys.ends(r.backlog.batched, r.now()) {
-			r.backlog.urgent = true
+	t := tally{group: group, batch: newBatch(r.backlog.batched, r.now())}
+	if group.keyed != nil && group.keyed.parallel > 0 {
+		r.runParallel(ctx, c, members, h, &t)
+	} else {
+		for i := range members {
+			c.become(&members[i])
+			problem, open := r.step(ctx, &c, func(ctx context.Context) error { return h(ctx, members[i].key) })
+			t.add(r, problem, open)
+			t.endBatch(r)
 		}
 	}
-	if !group.batched && keys.begun(r.backlog.batched) {
+	if !group.batched && t.batch.begun(r.backlog.batched) {
 		r.backlog.succeeded(false, r.now())
 	}
 	r.current().keys = nil
-	done := len(members) - len(problems)
-	sum := combine(problems)
+	done := len(members) - len(t.problems)
+	sum := combine(t.problems)
 	if sum != nil {
-		sum.name = group.name
-		sum.text = text.Explain(subjectOf(group.name)+" has "+text.Tally(done, len(members), "done"), sum.text)
+		sum.Step = group.name
+		sum.text = text.Explain(subjectOf(group.name)+" has "+text.Tally(done, len(members), adjective), sum.text)
 	}
-	return sum, anyOpen
+	return sum, t.open
 }

@@ -17,7 +17,7 @@ type ending struct {
 	stack   string
 	result  string
 	// children is what the steps inside it left unfinished and its caller must see.
-	children *stepError
+	children *StepError
 	// open is set if any step inside it is unfinished, optional ones too.
 	open bool
 	// nested is set if it has to run again to reach the steps inside it.

@@ -90,3 +90,21 @@ func (r *Run) dropTree(ctx context.Context, name string) {
 		}
 	}
 }
+
+// locate is find for cleanup or a removal, which are after the work of the reconcile function.
+// It looks from the running handler outwards, for a step that has what is wanted.
+func (r *Run) locate(path string, wanted func(name string) bool) string {
+	for i := len(r.frames) - 1; i >= 0; i-- {
+		parent := strings.TrimSuffix(r.frames[i].name, removalSuffix)
+		if parent = strings.TrimPrefix(parent, cleanupName+"/"); parent == cleanupName {
+			parent = bodyName
+		}
+		if name := r.find(parent, path); name != "" && wanted(name) {
+			return name
+		}
+	}
+	return ""
+}
+
+// lastName returns the last segment of a path.
+func lastName(path string) string { return path[strings.LastIndexByte(path, '/')+1:] }

@@ -16,16 +16,18 @@ type frame struct {
 	inputs                   []any
 	every                    time.Duration
 	repeatUpTo               time.Time
-	attempt                  *Attempt
+	attempt                  *running
 	timeout                  *time.Timer // The body's, which ends when it calls a step.
 	// once is set for a Once step or a key, which is not entered again when it is done.
 	once, batched, optional bool
+	// sealed is set if no step can be called inside it.
+	sealed bool
 
 	called   bool
 	open     bool
-	problems []*stepError
-	keys     []*stepError // Of the Each that it is in the middle of.
-	done     string       // The last step before or in it that finished.
+	problems []*StepError
+	keys     []*StepError // Of the Each that it is in the middle of.
+	done     finished     // Before or in it.
 	owed     string       // The required Once that it is calling.
 	forget   []string     // Names given to Forget that match nothing inside it.
 }
@@ -33,8 +35,8 @@ type frame struct {
 func (r *Run) current() *frame { return &r.frames[len(r.frames)-1] }
 
 // push returns a new frame, which may move as soon as another is pushed, and its depth.
-func (r *Run) push(c *call, attempt *Attempt) (f *frame, depth int) {
-	var done string
+func (r *Run) push(c *call, attempt *running) (f *frame, depth int) {
+	var done finished
 	if len(r.frames) > 0 {
 		if done = r.current().done; r.current().timeout != nil {
 			r.current().timeout.Stop()
@@ -44,7 +46,7 @@ func (r *Run) push(c *call, attempt *Attempt) (f *frame, depth int) {
 	}
 	r.frames = append(r.frames, frame{
 		name: c.name, label: c.label, digest: c.digest, key: c.key, inputs: c.inputs, every: c.every, repeatUpTo: c.repeatUpTo,
-		attempt: attempt, once: c.once && !c.root, batched: c.batched, optional: c.optional, done: done,
+		attempt: attempt, once: c.once && !c.root, batched: c.batched, optional: c.optional, sealed: c.op != nil, done: done,
 	})
 	return r.current(), len(r.frames)
 }
@@ -65,7 +67,7 @@ func (r *Run) pop() {
 }
 
 // note records how a step inside the handler ended, and returns its error.
-func (f *frame) note(problem *stepError, open, optional bool) error {
+func (f *frame) note(problem *StepError, open, optional bool) error {
 	f.called, f.open = true, f.open || open
 	if problem == nil {
 		return nil
@@ -92,7 +94,8 @@ func (g *gate) outside(ctx context.Context, h Handler, stack *string) error {
 
 var (
 	errOutsidePass = errors.New("a step was called outside its pass: call steps from the body, before it returns")
-	errConcurrent  = errors.New("call them one after another, or use Each")
+	errConcurrent  = errors.New("call them one after another, or use Each with Parallel")
+	errSealed      = errors.New("a step was called inside it, which an operation or parallel keys do not allow: call that step beside it")
 )
 
 // admit returns an error unless the caller is the innermost handler that is running. A
@@ -102,16 +105,21 @@ func (r *Run) admit(ctx context.Context) error {
 	switch {
 	case depth == 0:
 		return errOutsidePass
+	case r.current().sealed:
+		return r.current().noteOnce(r.misuse(r.current().name, errSealed))
 	case depth == 1, ctx.Value(attemptKey{}) == r.current().attempt, handlersOnStack() >= depth:
 		return nil
 	}
 	// It names no step, since a race decides which one is refused.
-	caller := &r.frames[depth-2]
-	problem := r.newStepError("", stalled, reasonMisuse, "steps were called from several goroutines at once", errConcurrent.Error())
-	if slices.ContainsFunc(caller.problems, func(e *stepError) bool { return e.name == "" }) {
+	return r.frames[depth-2].noteOnce(r.newStepError("", stalled, reasonMisuse, "steps were called from several goroutines at once", errConcurrent.Error()))
+}
+
+// noteOnce is note for a refusal that may be repeated any number of times.
+func (f *frame) noteOnce(problem *StepError) error {
+	if slices.ContainsFunc(f.problems, func(e *StepError) bool { return e.text == problem.text }) {
 		return problem
 	}
-	return caller.note(problem, true, false)
+	return f.note(problem, true, false)
 }
 
 // handlersOnStack counts the handlers that the calling goroutine is inside.

@@ -18,10 +18,11 @@ import (
 // maxMessage is how much of an error's text a record keeps, in bytes.
 const maxMessage = 512
 
-// invoke runs a handler and fills in the ending.
-func (r *Run) invoke(ctx context.Context, c *call, rec *Record, h Handler, end *ending) {
-	attempt := newAttempt(rec, end.began)
-	f, depth := r.push(c, attempt)
+// invoke runs a handler and fills in the turn's ending.
+func (r *Run) invoke(ctx context.Context, c *call, t *turn, h Handler) {
+	rec, end := &t.rec, &t.end
+	t.attempt = r.newAttempt(c, rec, end.began)
+	f, depth := r.push(c, t.attempt)
 	if rec.Cause == Interval && rec.LastSuccess.Time().After(f.repeatUpTo) {
 		f.repeatUpTo = rec.LastSuccess.Time()
 	}
@@ -31,7 +32,7 @@ func (r *Run) invoke(ctx context.Context, c *call, rec *Record, h Handler, end *
 		defer cancel()
 	}
 
-	err := r.gate.outside(context.WithValue(ctx, attemptKey{}, attempt), h, &end.stack)
+	err := r.gate.outside(context.WithValue(ctx, attemptKey{}, t.attempt), h, &end.stack)
 	f = r.await(depth)
 	if err != nil {
 		end.err, _ = r.ownError(err, nil)
@@ -48,21 +49,24 @@ func (r *Run) invoke(ctx context.Context, c *call, rec *Record, h Handler, end *
 	if end.err != nil || end.open || c.once {
 		end.ended = r.now()
 	}
-	r.judge(ctx, c, end)
+	if end.err != nil || c.result != nil {
+		r.judge(c, end, context.Cause(ctx))
+	}
 }
 
-// judge fills in what follows from a handler's own error, or its result.
-func (r *Run) judge(ctx context.Context, c *call, end *ending) {
+// judge fills in what follows from a handler's own error, or its result. expired is why
+// its context had ended, if it had.
+func (r *Run) judge(c *call, end *ending, expired error) {
 	if end.err == nil && !end.open && c.result != nil {
 		end.result, end.err = encodeResult(c.result.pointer())
 	}
 	if end.err == nil {
 		return
 	}
-	r.outOfTime = r.outOfTime || ctx.Err() != nil
+	r.outOfTime = r.outOfTime || expired != nil
 	end.mark = retry.Classify(end.err, r.tracker.opts.Classifiers...)
 	end.message = text.Line(r.tracker.opts.Redact(errtree.Text(end.err)), maxMessage)
-	if errors.Is(context.Cause(ctx), errTimeout) {
+	if errors.Is(expired, errTimeout) {
 		end.message = text.Cut(fmt.Sprintf("timed out after %v: %s", c.policy.Timeout, end.message), maxMessage)
 	}
 	end.random = r.random()
@@ -99,9 +103,9 @@ func protect(ctx context.Context, h Handler, stack *string) (err error) {
 func (r *Run) ownError(err error, outer *retry.Mark) (own error, pruned bool) { //nolint:revive // The error is the value here.
 	children := errtree.Children(err)
 	mark, marked := retry.OwnMark(err, r.tracker.opts.Classifiers...)
-	var steps []*stepError
-	if e, ok := err.(*stepError); ok && e != nil && e.run == r { //nolint:errorlint // The walk is outermost first.
-		steps = []*stepError{e}
+	var steps []*StepError
+	if e, ok := err.(*StepError); ok && e != nil && e.run == r { //nolint:errorlint // The walk is outermost first.
+		steps = []*StepError{e}
 	} else if marked && len(children) > 0 {
 		outer = cmp.Or(outer, &mark)
 	} else if len(children) == 0 {
@@ -131,7 +135,7 @@ func (r *Run) ownError(err error, outer *retry.Mark) (own error, pruned bool) { 
 }
 
 // quotedIn returns the errors of steps whose text is in err's, as after %v or %q.
-func (r *Run) quotedIn(err error) (quoted []*stepError) {
+func (r *Run) quotedIn(err error) (quoted []*StepError) {
 	var message string
 	for i := range r.frames {
 		for _, e := range r.frames[i].problems {

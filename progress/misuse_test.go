@@ -39,17 +39,15 @@ func TestMisuseStallsAndNamesTheFix(t *testing.T) {
 		"space after name":      {g.once("a ", nil), "end in no space"},
 		"nil handler":           {func(ctx context.Context) error { return g.run.Once(ctx, "a", nil) }, "pass a function"},
 		"nil handler in Each":   {func(ctx context.Context) error { return g.run.Each(ctx, "a", one, nil) }, "pass a function"},
-		"Ensure with Every":     {g.ensure("a", nil, progress.Every(time.Hour)), "Every is for Once"},
-		"Ensure with Result":    {g.ensure("a", nil, progress.Result(new(int))), "Result is for Once"},
-		"Ensure with KeepInput": {g.ensure("a", nil, progress.KeepInput()), "KeepInput is for Once"},
-		"Ensure with Batched":   {g.ensure("a", nil, progress.Batched()), "Batched is for Once"},
-		"Ensure already done":   {g.ensure("a", nil, progress.AlreadyDone(true)), "AlreadyDone is for Once"},
 		"interval with no unit": {g.once("a", nil, progress.Every(60)), "at least a second"},
 		"negative interval":     {g.once("a", nil, progress.Every(-time.Hour)), "at least a second"},
 		"nil result":            {g.once("a", nil, progress.Result[int](nil)), "pass the address of a variable"},
 		"bad policy":            {g.once("a", nil, progress.Policy(retry.Policy{Delay: 5})), "retry.Policy.Delay"},
-		"KeyInput in Once":      {g.once("a", nil, progress.KeyInput(strings.ToUpper)), "KeyInput is for Each"},
+		"KeyInput in Once":      {g.once("a", nil, progress.KeyInput(strings.ToUpper)), "are for Each"},
 		"Result in Each":        {g.each(one, nil, progress.Result(new(int))), "Result is for one step"},
+		"no parallelism":        {g.each(one, nil, progress.Parallel(0)), "use at least 1"},
+		"nil results":           {g.each(one, nil, progress.Results[int](nil)), "pass an empty one"},
+		"nil removal":           {g.each(one, nil, progress.OnRemove(nil)), "pass a function"},
 		"bad input in Each":     {g.each(one, nil, progress.Input(math.NaN())), `at "a/k"`},
 		"too many keys":         {g.each(numbered(progress.MaxSteps), nil), "split the work"},
 		"function as input":     {input(func() {}), "JSON has no form for a func()"},
@@ -124,5 +122,14 @@ func TestNewTrackerRefusesBadOptions(t *testing.T) {
 			_, err := progress.NewTracker(opts)
 			assert.ErrorContains(t, err, tc.want)
 		})
+	}
+}
+
+func TestOptionThatIsNotForEnsureDoesNotCompileThere(t *testing.T) {
+	for i, opt := range []progress.Option{
+		progress.Every(time.Hour), progress.Result(new(int)), progress.KeepInput(), progress.Batched(), progress.AlreadyDone(true),
+		progress.KeyInput(strings.ToUpper), progress.Parallel(2), progress.OnRemove(nil), progress.Results(map[string]*int{}),
+	} {
+		assert.NotImplements(t, (*progress.EnsureOption)(nil), opt, "option %d", i)
 	}
 }

@@ -8,8 +8,9 @@ const (
 	pausedName = "(paused)"
 	trailName  = "(unreached)"
 	// These are followed by the name of a step.
-	owedPrefix = "(after)/"
-	seenPrefix = "(seen)/"
+	owedPrefix  = "(after)/"
+	seenPrefix  = "(seen)/"
+	roundPrefix = "(round)/"
 )
 
 // IsNote reports whether the record is the library's own bookkeeping, and stands

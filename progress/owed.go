@@ -1,6 +1,7 @@
 package progress
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,10 +15,13 @@ import (
 //	Once("create") // Sets the ID.
 //	Once("policy") // Fails, and is never called again.
 
+// finished names the last step that finished, and the last that is a Once.
+type finished struct{ step, once string }
+
 // calling says which step the running handler is about to call.
 func (r *Run) calling(c *call) {
 	f := r.current()
-	if f.owed = ""; c.once && !c.optional && f.done != "" && !inCleanup(c.name) && !slices.ContainsFunc(r.frames, func(f frame) bool { return f.optional }) {
+	if f.owed = ""; c.once && !c.optional && f.done.step != "" && !inCleanup(c.name) && !slices.ContainsFunc(r.frames, func(f frame) bool { return f.optional }) {
 		f.owed = c.name
 	}
 }
@@ -31,12 +35,13 @@ func (r *Run) noteOwed() {
 
 func (r *Run) owe(f *frame) {
 	if f.owed != "" {
-		r.records.put(owedPrefix+f.owed, &Record{State: Succeeded, Result: f.done, RetryDigest: r.under.retry})
+		names := slices.Compact([]string{f.done.step, cmp.Or(f.done.once, f.done.step)})
+		r.records.put(owedPrefix+f.owed, &Record{State: Succeeded, Result: strings.Join(names, "\n"), RetryDigest: r.under.retry})
 	}
 }
 
 // ended tells the running handler how the step that it called has ended, and returns its error.
-func (r *Run) ended(c *call, problem *stepError, open bool) error {
+func (r *Run) ended(c *call, problem *StepError, open bool) error {
 	f := r.current()
 	switch {
 	case problem == nil || f.owed == "":
@@ -47,7 +52,9 @@ func (r *Run) ended(c *call, problem *stepError, open bool) error {
 		r.owe(f)
 	}
 	if f.owed = ""; problem == nil {
-		f.done = c.name
+		if f.done.step = c.name; c.once {
+			f.done.once = c.name
+		}
 	}
 	return f.note(problem, open, c.optional)
 }
@@ -55,15 +62,21 @@ func (r *Run) ended(c *call, problem *stepError, open bool) error {
 // checkOwed stalls a handler that has returned nil past both an owed step and the step before it.
 func (r *Run) checkOwed(f *frame) {
 	notes := below(r.records.sorted, owedPrefix)
-	if len(notes) == 0 || f.name == finalizerName || slices.ContainsFunc(f.problems, func(e *stepError) bool { return !e.ignorable }) {
+	if len(notes) == 0 || f.name == finalizerName || slices.ContainsFunc(f.problems, func(e *StepError) bool { return !e.ignorable }) {
 		return
 	}
 	for _, note := range below(notes, owedPrefix+within(f.name, "")) {
-		name, before := strings.TrimPrefix(note.Name, owedPrefix), note.Result
-		switch {
+		name := strings.TrimPrefix(note.Name, owedPrefix)
+		switch before := r.skippedBefore(name, &note); {
 		case r.called.Has(name), r.records.get(note.Name).State == "":
-		case r.called.Has(before), r.under.retryRequested(&note), !r.stillFinished(before, name):
+		case before == "":
 			r.records.put(note.Name, &noRecord)
+		case r.under.retryRequested(&note):
+			r.records.put(note.Name, &noRecord)
+			r.retire(r.caller, name)
+			for _, inner := range below(r.records.sorted, name+"/") {
+				r.retire(r.caller, inner.Name)
+			}
 		default:
 			_ = f.note(r.newStepError(name, stalled, "StepSkipped", fmt.Sprintf("step %q is unfinished, but was skipped along with step %q before it", name, before),
 				"call both on every pass, with no early return above them, or drop it with Forget or a retry request"), true, false)
@@ -71,8 +84,27 @@ func (r *Run) checkOwed(f *frame) {
 	}
 }
 
-// stillFinished takes an Ensure, which has no record to ask, as finished until the spec is edited.
-func (r *Run) stillFinished(before, owed string) bool {
-	rec := r.records.get(owed)
-	return r.recorded(before) || rec.unfinished() && !r.under.edited(rec)
+// skippedBefore returns the finished step before an owed one that the pass has not called, if any.
+// An Ensure has no record to ask, and counts as finished until the spec is edited.
+func (r *Run) skippedBefore(owed string, note *Record) string {
+	step, once, _ := strings.Cut(note.Result, "\n")
+	switch rec := r.records.get(owed); {
+	case r.called.Has(step):
+	case once != "" && !r.called.Has(once) && r.recorded(once):
+		return once
+	case r.recorded(step), rec.unfinished() && !r.under.edited(rec):
+		return step
+	}
+	return ""
+}
+
+// spendRetry is for the end of a pass that has answered a retry request without dropping an
+// owed step. The request was for something else, and must not drop the step later.
+func (r *Run) spendRetry() {
+	for _, note := range below(r.records.sorted, owedPrefix) {
+		if note = *r.records.get(note.Name); note.State != "" && r.under.retryRequested(&note) {
+			note.RetryDigest = r.under.retry
+			r.records.put(note.Name, &note)
+		}
+	}
 }

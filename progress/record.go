@@ -109,8 +109,21 @@ type Record struct {
 	RetryDigest string `json:"retryDigest,omitempty"`
 	// KeptInput is the input of the last success as a JSON array, if the step asked to keep it.
 	KeptInput string `json:"keptInput,omitempty"`
-	// Result is the result of the last success as JSON, if the step has one.
+	// Result is the result of the last success as JSON, if the step has one, or
+	// "unfinished:" and what a later attempt has left.
 	Result string `json:"result,omitempty"`
+	// Round numbers the step's idempotency keys, if it uses any.
+	Round int `json:"round,omitempty"`
+	// Starting is the idempotency key of an operation that may have been started.
+	Starting string `json:"starting,omitempty"`
+	// Token is the token of the running operation, as JSON.
+	Token string `json:"token,omitempty"`
+	// FailedToken is that of the last operation that failed, unless one has succeeded since.
+	FailedToken string `json:"failedToken,omitempty"`
+	// Key is a removable key, escaped, if it is too long for the name.
+	Key string `json:"key,omitempty"`
+	// Removable is set for a key that has to be removed when it leaves.
+	Removable bool `json:"removable,omitempty"`
 }
 
 // unfinished is false for a success and for the zero Record, which stands for
@@ -120,4 +133,12 @@ func (r *Record) unfinished() bool { return r.State != "" && r.State != Succeede
 // heldBack reports whether the step's error asked for a delay that has not ended.
 func (r *Record) heldBack(now time.Time) bool {
 	return r.State == Retrying && now.Before(r.WaitingSince.Time())
+}
+
+// inFlight reports whether an operation may be running.
+func (r *Record) inFlight() bool { return flightOf(r).open() }
+
+// tracksWork reports whether cleanup or a removal may need the record, to find something outside.
+func (r *Record) tracksWork() bool {
+	return r.Removable || r.inFlight() || r.FailedToken != "" || r.Round > 0 && r.Result != ""
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"strings"
 
 	"github.com/headway/headway/retry"
 )
@@ -22,12 +23,67 @@ func (r variable[V]) pointer() any { return r.v }
 // restore replaces the value. Decoding into it would merge maps and keep omitted fields.
 func (r variable[V]) restore(data string) error {
 	var value V
-	err := json.Unmarshal([]byte(data), &value)
-	if err == nil {
-		*r.v = value
+	if json.Unmarshal([]byte(data), &value) != nil {
+		return fmt.Errorf("its stored result does not fit a %T: restore the type, or change the step's input to run it again", r.v)
+	}
+	*r.v = value
+	return nil
+}
+
+// results is the variables of the keys of an Each.
+type results interface {
+	of(key string) result
+	release(key string)
+}
+
+type variables[V any] map[string]*V
+
+func (m variables[V]) of(key string) result {
+	if m[key] == nil {
+		m[key] = new(V)
+	}
+	return variable[V]{m[key]}
+}
+
+func (m variables[V]) release(key string) { delete(m, key) }
+
+// partialPrefix sets what an unfinished attempt has left apart from the result of an earlier success.
+const partialPrefix = "unfinished:"
+
+func (r *Record) result() (data string, partial bool) {
+	return strings.CutPrefix(r.Result, partialPrefix)
+}
+
+// prepareResult puts what the last attempt has left into the variable.
+func (t *turn) prepareResult(v result) (err error) {
+	switch data, partial := t.rec.result(); {
+	case partial:
+		err = v.restore(data)
+	case t.act != skip:
+		t.unchanged, _ = encodeResult(v.pointer())
+	case data == "":
+		t.rec.Result, err = existingResult(v)
 	}
 	return err
 }
+
+// keepPartial keeps what an unfinished attempt has put into the variable. Zero is what a
+// failed call assigns, and must not replace the value that the next pass starts it from.
+func (t *turn) keepPartial(v result) error {
+	if isZero(v) {
+		if _, partial := t.rec.result(); partial {
+			t.rec.Result = ""
+		}
+		return nil
+	}
+	data, err := encodeResult(v.pointer())
+	if err == nil && data != t.unchanged {
+		t.rec.Result = partialPrefix + data
+	}
+	return err
+}
+
+func isZero(v result) bool { return reflect.ValueOf(v.pointer()).Elem().IsZero() }
 
 func encodeResult(result any) (string, error) {
 	data, err := encode(result)
@@ -43,7 +99,7 @@ func encodeResult(result any) (string, error) {
 // existingResult takes what is in the variable as the result of a step that is done
 // without one. An empty variable would be copied over the real value in the status.
 func existingResult(v result) (string, error) {
-	if reflect.ValueOf(v.pointer()).Elem().IsZero() {
+	if isZero(v) {
 		return "", errors.New("it is done but has no result to hand back: put the existing value into the variable before the call, or Forget the step to run it again")
 	}
 	return encodeResult(v.pointer())

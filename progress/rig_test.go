@@ -189,7 +189,15 @@ func returning(err error) progress.Handler { return func(context.Context) error 
 // kind is Once or Ensure.
 type kind func(*progress.Run, context.Context, string, progress.Handler, ...progress.Option) error
 
-var kinds = map[string]kind{"Once": (*progress.Run).Once, "Ensure": (*progress.Run).Ensure}
+var kinds = map[string]kind{"Once": (*progress.Run).Once, "Ensure": ensure}
+
+func ensure(r *progress.Run, ctx context.Context, name string, h progress.Handler, opts ...progress.Option) error { //nolint:revive // It has the shape of a method.
+	own := make([]progress.EnsureOption, len(opts))
+	for i, opt := range opts {
+		own[i], _ = opt.(progress.EnsureOption)
+	}
+	return r.Ensure(ctx, name, h, own...)
+}
 
 // step returns a handler that calls one traced step.
 func (g *rig) step(by kind, name string, h progress.Handler, opts ...progress.Option) progress.Handler {

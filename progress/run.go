@@ -80,7 +80,7 @@ func (r *Run) Cleanup(ctx context.Context, body Handler) Outcome {
 	r.gate.Lock()
 	defer r.gate.Unlock()
 	r.caller, r.last = ctx, r.tracker.take(r.key())
-	var problem *stepError
+	var problem *StepError
 	if body != nil {
 		problem, _ = r.root(ctx, &call{name: cleanupName, once: true}, body)
 	}
@@ -91,18 +91,21 @@ func (r *Run) Cleanup(ctx context.Context, body Handler) Outcome {
 }
 
 // root runs a part of the pass that is no named step.
-func (r *Run) root(ctx context.Context, c *call, body Handler) (problem *stepError, open bool) {
+func (r *Run) root(ctx context.Context, c *call, body Handler) (problem *StepError, open bool) {
 	c.root, c.label, c.policy = true, c.name, r.policyFor(c.name)
 	return r.step(ctx, c, body)
 }
 
 // outcome ends the pass.
-func (r *Run) outcome(problem *stepError) (outcome Outcome) {
+func (r *Run) outcome(problem *StepError) (outcome Outcome) {
 	if r.halted && (problem == nil || !problem.cutShort) {
-		problem = combine([]*stepError{problem, r.cutShort(bodyName, nil)})
+		problem = combine([]*StepError{problem, r.cutShort(bodyName, nil)})
 	}
 	r.storeTrail()
-	outcome = r.outcomeOf(problem)
+	if outcome = r.outcomeOf(problem); !outcome.Inconclusive {
+		r.spendRetry()
+	}
+	r.next.polls = r.last.polls
 	r.next.woken = r.last.woken && outcome.Inconclusive
 	r.tracker.carry(r.key(), r.next)
 	return outcome
@@ -111,14 +114,14 @@ func (r *Run) outcome(problem *stepError) (outcome Outcome) {
 // Outcome returns what the steps called so far have come to, for a [Hook.Checkpoint].
 // Steps that are still running or not yet called are no part of it.
 func (r *Run) Outcome() Outcome {
-	var problems []*stepError
+	var problems []*StepError
 	for i := 0; i < len(r.frames) && !r.frames[i].optional; i++ {
 		problems = append(append(problems, r.frames[i].problems...), r.frames[i].keys...)
 	}
 	return r.outcomeOf(combine(problems))
 }
 
-func (r *Run) outcomeOf(problem *stepError) (outcome Outcome) {
+func (r *Run) outcomeOf(problem *StepError) (outcome Outcome) {
 	if !r.due.IsZero() {
 		outcome.RequeueAfter = max(r.due.Sub(r.now()), time.Millisecond)
 	}
@@ -142,8 +145,8 @@ func (r *Run) Ledger() Ledger {
 
 // Ensure runs a step on every pass, except while it is backing off or has given
 // up. It returns nil if the step succeeded, and otherwise an error that names it.
-func (r *Run) Ensure(ctx context.Context, name string, h Handler, opts ...Option) error {
-	return r.named(ctx, name, false, h, opts)
+func (r *Run) Ensure(ctx context.Context, name string, h Handler, opts ...EnsureOption) error {
+	return named(ctx, r, &call{}, name, h, opts)
 }
 
 // Once runs a step until it succeeds, and then not until its [Input] changes. It
@@ -152,36 +155,45 @@ func (r *Run) Ensure(ctx context.Context, name string, h Handler, opts ...Option
 // A crash between the handler's work and the save runs it again, so the handler
 // must be safe to repeat.
 func (r *Run) Once(ctx context.Context, name string, h Handler, opts ...Option) error {
-	return r.named(ctx, name, true, h, opts)
+	return named(ctx, r, &call{once: true}, name, h, opts)
 }
 
-func (r *Run) named(ctx context.Context, name string, once bool, h Handler, opts []Option) error {
+func named[O Option](ctx context.Context, r *Run, c *call, name string, h Handler, opts []O) error {
 	r.gate.Lock()
 	defer r.gate.Unlock()
 	if err := r.admit(ctx); err != nil {
 		return err
 	}
-	var c call
-	err := r.newCall(&c, name, once, opts)
+	err := newCall(r, c, name, c.once, opts)
 	switch {
 	case err != nil:
 	case h == nil:
 		err = errNilHandler
-	case c.keyInput != nil:
-		err = errors.New("the option KeyInput is for Each: use Input")
+	case c.keyed != nil:
+		err = errors.New("the options KeyInput, Results, OnRemove and Parallel are for Each: remove it, or call Each")
+	case c.op != nil && c.result != nil:
+		err = errors.New("the option Result is not for an operation: its token is its result")
+	case c.op != nil && r.hook.Checkpoint == nil:
+		err = errors.New("an operation needs checkpoints: use Tracker.StartWith")
 	default:
-		if err = r.setInput(&c); err == nil {
+		if err = r.setInput(c); err == nil {
 			err = r.claim(c.name)
 		}
 	}
 	if err != nil {
 		return r.refuse(c.name, err)
 	}
-	r.calling(&c)
-	r.reach(&c)
-	r.pass(&c)
-	problem, open := r.step(ctx, &c, h)
-	return r.ended(&c, problem, open)
+	r.calling(c)
+	r.reach(c)
+	r.pass(c)
+	var problem *StepError
+	var open bool
+	if c.op != nil {
+		problem, open = r.operate(ctx, c)
+	} else {
+		problem, open = r.step(ctx, c, h)
+	}
+	return r.ended(c, problem, open)
 }
 
 // refuse tells the running handler of a call that cannot be made.

@@ -2,7 +2,6 @@ package progress
 
 import (
 	"context"
-	"fmt"
 	"time"
 )
 
@@ -12,32 +11,33 @@ type turn struct {
 	rec         Record
 	act         action
 	showRunning bool
+	attempt     *running
+	unchanged   string // The result variable before the handler, as JSON.
 	end         ending
 }
 
 // step takes one step through this pass. It returns what its caller must see, and
 // whether the step or any inside it is unfinished.
-func (r *Run) step(ctx context.Context, c *call, h Handler) (problem *stepError, open bool) {
+func (r *Run) step(ctx context.Context, c *call, h Handler) (problem *StepError, open bool) {
 	var t turn
 	if runs, problem, open := r.begin(ctx, c, &t); !runs {
 		return problem, open
 	}
-	r.invoke(ctx, c, &t.rec, h, &t.end)
+	r.invoke(ctx, c, &t, h)
 	problem, open = r.finish(ctx, c, &t)
 	r.forgetOutside(t.end.forget)
 	return problem, open
 }
 
 // begin does all that comes before a step's handler. If that is not to run, it returns what step does.
-func (r *Run) begin(ctx context.Context, c *call, t *turn) (runs bool, problem *stepError, open bool) {
+func (r *Run) begin(ctx context.Context, c *call, t *turn) (runs bool, problem *StepError, open bool) {
 	stored, now, rec := r.records.get(c.name), r.now(), &t.rec
 	reopened := stored.unfinished() && stored.State != Pending && r.under.reopens(stored, now)
 	t.stored, t.rec, t.end.began = stored, *stored, now
 	r.under.rekey(rec)
 	t.act = c.decide(rec, now, reopened, r.last.woken)
-	if t.act == skip && c.result != nil && rec.Result == "" {
-		var err error
-		if rec.Result, err = existingResult(c.result); err != nil {
+	if c.result != nil {
+		if err := t.prepareResult(c.result); err != nil {
 			return false, r.misuse(c.name, err), true
 		}
 	}
@@ -50,21 +50,22 @@ func (r *Run) begin(ctx context.Context, c *call, t *turn) (runs bool, problem *
 	}
 
 	t.showRunning = c.slow && t.act != early &&
-		(rec.State == Retrying || rec.State == Pending && (c.once || stored.State != "" || r.hook.Fresh))
+		(rec.State == Retrying || rec.State == Pending && (c.once || stored.unfinished() || r.hook.Fresh))
 	// After the deadline, run one step so that the timeout is recorded, and skip the rest.
 	late := ctx.Err() != nil && (r.outOfTime || r.shuttingDown())
-	if late || !r.prepare(ctx, c, rec, r.voided(stored, c.digest), t.showRunning, now) {
+	if late || !r.prepare(ctx, c, rec, r.announce(c, rec, r.voided(stored, c.digest)), t.showRunning, now) {
 		return false, r.cutShort(c.name, nil), true
 	}
 	return true, nil, false
 }
 
 // finish does all that comes after a step's handler, and returns what step does.
-func (r *Run) finish(ctx context.Context, c *call, t *turn) (problem *stepError, open bool) {
+func (r *Run) finish(ctx context.Context, c *call, t *turn) (problem *StepError, open bool) {
 	rec, end := &t.rec, &t.end
+	learned := r.keepLearned(c, t)
 	if r.inconclusive(c, rec, end) {
-		if t.showRunning || c.mayBeDone && t.stored.State == "" {
-			// Take back the Running record, and leave a record for AlreadyDone to find.
+		if learned || t.showRunning || c.mayBeDone && t.stored.State == "" {
+			// This also takes back the Running record, and leaves a record for AlreadyDone to find.
 			rec.Interrupted = t.showRunning && r.shuttingDown()
 			r.records.put(c.name, rec)
 		}
@@ -77,12 +78,35 @@ func (r *Run) finish(ctx context.Context, c *call, t *turn) (problem *stepError,
 	switch {
 	case before.state == Pending && rec.unfinished():
 		r.under.remember(rec)
-	case rec.State == Succeeded && !c.root:
+	case rec.State == Succeeded && c.once && !c.root:
 		r.backlog.succeeded(c.batched, end.ended)
 	}
-	r.finished(ctx, r.report(c, before, rec, end, t.stored.State == ""))
+	r.finished(ctx, r.report(c, before, rec, end, !t.stored.unfinished()))
 	r.records.put(c.name, rec)
 	return r.settle(c, rec, end)
+}
+
+// keepLearned puts into the turn's record what has to outlive the attempt, whatever came of it.
+// It reports whether there is any.
+func (r *Run) keepLearned(c *call, t *turn) bool {
+	rec, end := &t.rec, &t.end
+	round, result := rec.Round, rec.Result
+	if key := t.attempt.key; key != nil && key.used.Load() {
+		rec.Round = key.round
+	}
+	switch unfinished := end.err != nil || end.open; {
+	case c.op != nil && c.once && (end.err != nil || !end.open):
+		c.op.flight.storeIn(rec)
+		end.result = rec.Result
+		return true
+	case c.result != nil && unfinished:
+		if err := t.keepPartial(c.result); err != nil {
+			end.err = err
+			r.judge(c, end, nil)
+		}
+		r.backlog.urgent = r.backlog.urgent || rec.Result != result && !c.batched
+	}
+	return rec.Round != round || rec.Result != result
 }
 
 // voided returns the records that say which successes a new input makes void: the
@@ -132,7 +156,7 @@ func (r *Run) prepare(ctx context.Context, c *call, rec *Record, void []Record, 
 }
 
 // settle asks for the step's next pass, and returns what step does. The ending is nil if the handler did not run.
-func (r *Run) settle(c *call, rec *Record, end *ending) (*stepError, bool) {
+func (r *Run) settle(c *call, rec *Record, end *ending) (*StepError, bool) {
 	r.due = earliest(r.due, earliest(c.next(rec, end), r.overdueAt(c, rec)))
 	switch {
 	case end != nil && end.err == nil && rec.State != Exhausted:
@@ -140,8 +164,8 @@ func (r *Run) settle(c *call, rec *Record, end *ending) (*stepError, bool) {
 	case rec.unfinished():
 		return r.failure(c, rec, end), true
 	case c.result != nil && rec.Result != "":
-		if c.result.restore(rec.Result) != nil {
-			return r.misuse(c.name, fmt.Errorf("its stored result does not fit a %T: restore the type, or change the step's input to run it again", c.result.pointer())), true
+		if err := c.result.restore(rec.Result); err != nil {
+			return r.misuse(c.name, err), true
 		}
 	}
 	return nil, false

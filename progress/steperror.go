@@ -29,13 +29,22 @@ const (
 	undecided
 )
 
-// stepError says that a step, or several together, are not done.
-type stepError struct {
+// StepError says that a step is not done. It wraps the handler's error only in a pass
+// that ran the handler, so decide by its fields, which hold while the step backs off.
+// For an Each or a parent, they are those of the gravest step inside.
+type StepError struct {
+	// Step is the name of the step, or of the Each.
+	Step string
+	// State is the step's state, or empty if it was cut short or is invalid.
+	State State
+	// Reason names the handler's last error, as in its mark.
+	Reason string
+	// Attempts counts the failures since the step was last opened.
+	Attempts int
+
 	run         *Run
-	name        string
 	text        string
 	rank        rank
-	reason      string
 	fingerprint uint64
 	// cause is the handler's error, if it ran in this pass.
 	cause error
@@ -45,39 +54,39 @@ type stepError struct {
 	ignorable bool
 }
 
-func (e *stepError) Error() string { return e.text }
+func (e *StepError) Error() string { return e.text }
 
 // Unwrap puts the step's own mark in front of the handler's error.
-func (e *stepError) Unwrap() error {
+func (e *StepError) Unwrap() error {
 	class := [...]retry.Class{retry.ClassTerminal, retry.ClassTransient, retry.ClassWaiting, retry.ClassWaiting}[e.rank]
-	return retry.Mark{Class: class, Reason: e.reason}.Wrap(cmp.Or(e.cause, errEarlier))
+	return retry.Mark{Class: class, Reason: e.Reason}.Wrap(cmp.Or(e.cause, errEarlier))
 }
 
 var errEarlier = errors.New("the step did not run in this pass")
 
 // remark gives the error the mark that a handler has put around it.
-func (e *stepError) remark(m retry.Mark) {
+func (e *StepError) remark(m retry.Mark) {
 	if e.rank == undecided {
 		return
 	}
 	if m.Reason != "" {
-		e.reason = text.Reason(m.Reason, text.MaxReason, e.reason)
+		e.Reason = text.Reason(m.Reason, text.MaxReason, e.Reason)
 	}
 	e.rank = map[retry.Class]rank{retry.ClassTerminal: stalled, retry.ClassTransient: retrying, retry.ClassWaiting: waiting}[m.Class]
 	e.fingerprint += uint64(e.rank) + 1
 }
 
-func (r *Run) newStepError(name string, rank rank, reason, statement, detail string) *stepError {
+func (r *Run) newStepError(name string, rank rank, reason, statement, detail string) *StepError {
 	h := fnv.New64a()
 	_, _ = h.Write([]byte(statement + "\x00" + reason))
-	return &stepError{run: r, name: name, rank: rank, reason: reason, text: text.Explain(statement, detail), fingerprint: h.Sum64()}
+	return &StepError{run: r, Step: name, rank: rank, Reason: reason, text: text.Explain(statement, detail), fingerprint: h.Sum64()}
 }
 
 // failure describes an unfinished record. The text is the same whether or not the
 // handler ran in this pass, or the next pass would have to write it again.
-func (r *Run) failure(c *call, rec *Record, end *ending) *stepError {
+func (r *Run) failure(c *call, rec *Record, end *ending) *StepError {
 	who, attempts := subjectOf(rec.Name), strconv.Itoa(rec.Attempts)
-	var e *stepError
+	var e *StepError
 	switch overdue := r.overdue(c, rec); {
 	case overdue != "" && rec.State == Waiting:
 		e = r.newStepError(rec.Name, stalled, overdue, who+" is past its limit and goes on waiting", end.message)
@@ -97,15 +106,15 @@ func (r *Run) failure(c *call, rec *Record, end *ending) *stepError {
 	default:
 		e = r.newStepError(rec.Name, stalled, rec.Reason, who+" gave up after attempt "+attempts, rec.Message)
 	}
-	if end == nil {
+	if e.State, e.Attempts = rec.State, rec.Attempts; end == nil {
 		return e
 	}
 	e.cause = end.err
-	return combine([]*stepError{end.children, e})
+	return combine([]*StepError{end.children, e})
 }
 
 // cutShort describes a step that has no outcome in this pass, and asks for another.
-func (r *Run) cutShort(name string, end *ending) *stepError {
+func (r *Run) cutShort(name string, end *ending) *StepError {
 	r.due = earliest(r.due, r.now().Add(soon))
 	e := r.newStepError(name, undecided, ReasonUnfinished, subjectOf(name)+" has not finished", "")
 	e.cutShort = true
@@ -116,11 +125,11 @@ func (r *Run) cutShort(name string, end *ending) *stepError {
 		return end.children
 	}
 	e.cause = end.err
-	return combine([]*stepError{end.children, e})
+	return combine([]*StepError{end.children, e})
 }
 
 // misuse describes a call that cannot be made. Its record stays as it is.
-func (r *Run) misuse(name string, err error) *stepError {
+func (r *Run) misuse(name string, err error) *StepError {
 	return r.newStepError(name, stalled, reasonMisuse, "step "+strconv.Quote(text.Cut(name, 2*maxName))+" is invalid", err.Error())
 }
 
@@ -138,13 +147,13 @@ func subjectOf(name string) string {
 }
 
 // combine returns one error for all that count, led by the gravest, or nil.
-func combine(all []*stepError) *stepError {
-	all = slices.DeleteFunc(all, func(e *stepError) bool { return e == nil || e.ignorable })
+func combine(all []*StepError) *StepError {
+	all = slices.DeleteFunc(all, func(e *StepError) bool { return e == nil || e.ignorable })
 	if len(all) == 0 {
 		return nil
 	}
 	// Steps may be called in a map's order, and a message that followed it would be written on every pass.
-	slices.SortStableFunc(all, func(a, b *stepError) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.name, b.name)) })
+	slices.SortStableFunc(all, func(a, b *StepError) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.Step, b.Step)) })
 	sum := *all[0]
 	causes := []error{sum.cause}
 	shown := 1

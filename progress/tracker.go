@@ -59,6 +59,7 @@ type Tracker struct {
 type carried struct {
 	routine int // How many passes in a row met a routine error.
 	woken   bool
+	polls   map[string]lastPoll // By step, for operations that asked for a delay.
 }
 
 // NewTracker checks the options and returns a Tracker.
@@ -136,11 +137,14 @@ func (r *Run) inherit() {
 func (t *Tracker) Wake(key types.NamespacedName) { t.carry(key, carried{woken: true}) }
 
 func (t *Tracker) carry(key types.NamespacedName, c carried) {
-	if c != (carried{}) {
+	if c.routine > 0 || c.woken || len(c.polls) > 0 {
 		t.mutex.Lock()
 		defer t.mutex.Unlock()
 		old := t.carried[key]
-		t.carried[key] = carried{max(c.routine, old.routine), c.woken || old.woken}
+		if c.polls == nil {
+			c.polls = old.polls
+		}
+		t.carried[key] = carried{max(c.routine, old.routine), c.woken || old.woken, c.polls}
 	}
 }
 

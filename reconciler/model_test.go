@@ -68,8 +68,8 @@ func (m *model) skip(w widget, skipped []*modelStep) {
 	dropped := first.State != progress.Succeeded || w.Annotations[retryKey] != w.Annotations[handledKey] || m.rolledBack
 	for i, s := range skipped {
 		rec, stored := records.Step(s.name)
-		// After an edit, an Ensure and the steps behind it may as well be in a condition on the spec.
-		conditional := rec.Generation != w.Generation && slices.ContainsFunc(skipped[:i], func(s *modelStep) bool { return s.form == asEnsure || s.form == inEnsure })
+		// After an edit, Ensure steps and the steps behind them may as well be in a condition on the spec.
+		conditional := rec.Generation != w.Generation && !slices.ContainsFunc(skipped[:i], func(s *modelStep) bool { return s.form != asEnsure && s.form != inEnsure })
 		s.excused = dropped || conditional || !stored || rec.State == progress.Succeeded || s.form != asOnce && s.form != inOnce || s.optional || s.applied != ""
 		s.hopeless = s.hopeless || i > 0
 	}

@@ -149,16 +149,23 @@ func (s *modelStep) call(ctx context.Context, p *reconciler.Pass, spec testapi.S
 	}
 	switch s.form {
 	case asEnsure:
-		return p.Ensure(ctx, s.name, handler, opts...)
+		return p.Ensure(ctx, s.name, handler, forEnsure(opts)...)
 	case asKey:
 		return each(handler, opts)
 	case inOnce:
 		return p.Once(ctx, s.name, inner, outer...)
 	case inEnsure:
-		return p.Ensure(ctx, s.name, inner, outer[1:]...)
+		return p.Ensure(ctx, s.name, inner, forEnsure(outer[1:])...)
 	case inKey:
 		return each(inner, outer)
 	default:
 		return p.Once(ctx, s.name, handler, opts...)
 	}
+}
+
+func forEnsure(opts []progress.Option) (own []progress.EnsureOption) {
+	for _, opt := range opts {
+		own = append(own, opt.(progress.EnsureOption))
+	}
+	return own
 }

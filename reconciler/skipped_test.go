@@ -170,6 +170,32 @@ func TestSiblingsSuccessDoesNotHideARetry(t *testing.T) {
 	}
 }
 
+func TestEnsureInBetweenDoesNotHideARetry(t *testing.T) {
+	f := newFixture(t).failing("policy", errBoom)
+	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		if w.Status.ID != "" {
+			return nil
+		}
+		return errors.Join(
+			p.Once(ctx, "create", func(context.Context) error { w.Status.ID = "id"; return nil }),
+			p.Ensure(ctx, "dns", f.step("dns")), p.Once(ctx, "policy", f.step("policy")),
+		)
+	}).Settle()
+	f.Edit(recolor)
+	f.Settle()
+	f.expect(kstatus.Failed, `step "policy" is unfinished`, `step "create"`)
+}
+
+func TestRetryRequestForAnotherStepDoesNotDropAHiddenOne(t *testing.T) {
+	f := newFixture(t).failing("paint", errBoom).failing("first", errBoom)
+	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		return errors.Join(p.Once(ctx, "first", f.step("first")), f.guarded(ctx, p, w))
+	}).Advance(0)
+	f.editAndRestart(annotate(retryKey, "1"))
+	f.failing("first", nil).Settle()
+	f.expect(kstatus.Failed, `step "paint" is unfinished`)
+}
+
 func TestSiblingsSuccessDoesNotHideAStepThatCrashed(t *testing.T) {
 	f := newFixture(t)
 	f.start(f.guarded)

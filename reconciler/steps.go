@@ -3,6 +3,7 @@ package reconciler
 import (
 	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -26,7 +27,7 @@ type Pass struct {
 }
 
 // Ensure runs a step on every pass, except while it is backing off or has given up.
-func (p *Pass) Ensure(ctx context.Context, name string, h progress.Handler, opts ...progress.Option) error {
+func (p *Pass) Ensure(ctx context.Context, name string, h progress.Handler, opts ...progress.EnsureOption) error {
 	return p.run.Ensure(ctx, name, h, opts...)
 }
 
@@ -40,6 +41,43 @@ func (p *Pass) Once(ctx context.Context, name string, h progress.Handler, opts .
 // Each runs one Once step per key. See [progress.Run.Each].
 func (p *Pass) Each(ctx context.Context, name string, keys []string, h func(ctx context.Context, key string) error, opts ...progress.Option) error {
 	return p.run.Each(ctx, name, keys, h, opts...)
+}
+
+// EnsureEach runs one Ensure step per key, so that each backs off by itself.
+func (p *Pass) EnsureEach(ctx context.Context, name string, keys []string, h func(ctx context.Context, key string) error, opts ...progress.KeyOption) error {
+	return p.run.EnsureEach(ctx, name, keys, h, opts...)
+}
+
+// RemoveAll removes every key of the named Each or EnsureEach. See [progress.Run.RemoveAll].
+func (p *Pass) RemoveAll(ctx context.Context, name string, remove func(ctx context.Context, key string) error, opts ...progress.Option) error {
+	return p.run.RemoveAll(ctx, name, remove, opts...)
+}
+
+// OnceValue is [Pass.Once] for a handler that returns a value, which is kept as with
+// [progress.Result] and returned whenever the step is done.
+func OnceValue[V any](ctx context.Context, p *Pass, name string, h func(ctx context.Context) (V, error), opts ...progress.Option) (V, error) {
+	var kept V
+	err := p.Once(ctx, name, func(ctx context.Context) error {
+		value, err := h(ctx)
+		if err == nil {
+			kept = value
+		}
+		return err
+	}, append(slices.Clip(opts), progress.Result(&kept))...)
+	return kept, err
+}
+
+// Operate runs an operation until one succeeds, and then not until its [progress.Input]
+// changes. It returns the token of the last success, also beside an error, or zero if
+// there was none. See [progress.Operation].
+func Operate[T any](ctx context.Context, p *Pass, name string, op progress.Operation[T], opts ...progress.Option) (T, error) {
+	return op.Run(ctx, p.run, name, opts...)
+}
+
+// Settle is for cleanup. It brings any operation of the named step to its end, and
+// returns what that step's operations have left. See [progress.Operation.Settle].
+func Settle[T any](ctx context.Context, p *Pass, name string, op progress.Operation[T]) (progress.Tokens[T], error) {
+	return op.Settle(ctx, p.run, name)
 }
 
 // Forget drops the record of a step and those of the steps inside it, so that it

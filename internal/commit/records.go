@@ -136,6 +136,6 @@ func (s *Session[T]) OnlyBriefWaits(ours progress.Ledger) bool {
 	return slices.Equal(s.records.base.Steps, slices.DeleteFunc(slices.Clone(ours.Steps), func(rec progress.Record) bool {
 		_, stored := s.records.base.Step(rec.Name)
 		goesWithStep := strings.HasPrefix(rec.Name, "(after)/")
-		return !stored && (goesWithStep || rec.State == progress.Waiting && s.server.Clock.Since(rec.WaitingSince.Time()) < briefWait)
+		return !stored && (goesWithStep || rec.State == progress.Waiting && rec.Result == "" && s.server.Clock.Since(rec.WaitingSince.Time()) < briefWait)
 	}))
 }

@@ -2,6 +2,7 @@
 package defaults
 
 import (
+	"context"
 	"math/rand/v2"
 	"time"
 
@@ -32,3 +33,14 @@ func Delay(d time.Duration) time.Duration {
 	}
 	return max(d, 100*time.Millisecond)
 }
+
+type inTurnKey struct{}
+
+// WithKeysInTurn returns a context under which parallel keys run one after another, on
+// the calling goroutine. The simulator needs that to be deterministic.
+func WithKeysInTurn(ctx context.Context) context.Context {
+	return context.WithValue(ctx, inTurnKey{}, true)
+}
+
+// KeysInTurn reports whether ctx comes from [WithKeysInTurn].
+func KeysInTurn(ctx context.Context) bool { return ctx.Value(inTurnKey{}) != nil }

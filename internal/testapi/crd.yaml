@@ -110,6 +110,8 @@ spec:
                             type: integer
                           cause:
                             type: string
+                          failedToken:
+                            type: string
                           generation:
                             format: int64
                             type: integer
@@ -118,6 +120,8 @@ spec:
                           interrupted:
                             type: boolean
                           keptInput:
+                            type: string
+                          key:
                             type: string
                           lastSuccess:
                             type: string
@@ -131,15 +135,23 @@ spec:
                             type: string
                           reason:
                             type: string
+                          removable:
+                            type: boolean
                           result:
                             type: string
                           retryDigest:
                             type: string
+                          round:
+                            type: integer
                           specDigest:
                             type: string
                           started:
                             type: string
+                          starting:
+                            type: string
                           state:
+                            type: string
+                          token:
                             type: string
                           waitingSince:
                             type: string
@@ -283,6 +295,8 @@ spec:
                             type: integer
                           cause:
                             type: string
+                          failedToken:
+                            type: string
                           generation:
                             format: int64
                             type: integer
@@ -291,6 +305,8 @@ spec:
                           interrupted:
                             type: boolean
                           keptInput:
+                            type: string
+                          key:
                             type: string
                           lastSuccess:
                             type: string
@@ -304,15 +320,23 @@ spec:
                             type: string
                           reason:
                             type: string
+                          removable:
+                            type: boolean
                           result:
                             type: string
                           retryDigest:
                             type: string
+                          round:
+                            type: integer
                           specDigest:
                             type: string
                           started:
                             type: string
+                          starting:
+                            type: string
                           state:
+                            type: string
+                          token:
                             type: string
                           waitingSince:
                             type: string

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 
+	"github.com/headway/headway/internal/defaults"
 	"github.com/headway/headway/progress"
 	"github.com/headway/headway/reconciler"
 )
@@ -48,7 +49,7 @@ func (s *simulation[T]) run(it *item) {
 	s.t.Helper()
 	disturbed := s.faults.disturbed == it.history
 	it.struck, it.inMemory = false, nil
-	ctx, cancel := context.WithCancel(klog.NewContext(context.Background(), s.config.Log))
+	ctx, cancel := context.WithCancel(klog.NewContext(defaults.WithKeysInTurn(context.Background()), s.config.Log))
 	defer cancel()
 	p := &pass[T]{item: it, cancel: cancel}
 	s.pass, s.cache.warm = p, true

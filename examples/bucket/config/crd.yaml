@@ -152,6 +152,10 @@ spec:
                             description: Cause is why the step was last opened, if
                               not for its first run.
                             type: string
+                          failedToken:
+                            description: FailedToken is that of the last operation
+                              that failed, unless one has succeeded since.
+                            type: string
                           generation:
                             description: Generation is the object's generation when
                               the step was opened.
@@ -167,6 +171,10 @@ spec:
                           keptInput:
                             description: KeptInput is the input of the last success
                               as a JSON array, if the step asked to keep it.
+                            type: string
+                          key:
+                            description: Key is a removable key, escaped, if it is
+                              too long for the name.
                             type: string
                           lastSuccess:
                             description: LastSuccess is when a Once step last succeeded.
@@ -189,14 +197,23 @@ spec:
                           reason:
                             description: Reason names the last error.
                             type: string
+                          removable:
+                            description: Removable is set for a key that has to be
+                              removed when it leaves.
+                            type: boolean
                           result:
-                            description: Result is the result of the last success
-                              as JSON, if the step has one.
+                            description: |-
+                              Result is the result of the last success as JSON, if the step has one, or
+                              "unfinished:" and what a later attempt has left.
                             type: string
                           retryDigest:
                             description: RetryDigest identifies the retry annotation's
                               value when the step was opened.
                             type: string
+                          round:
+                            description: Round numbers the step's idempotency keys,
+                              if it uses any.
+                            type: integer
                           specDigest:
                             description: SpecDigest identifies the object's desired
                               state when the step was opened.
@@ -205,12 +222,22 @@ spec:
                             description: Started is when the step was last opened.
                               Its deadline counts from here.
                             type: string
+                          starting:
+                            description: Starting is the idempotency key of an operation
+                              that may have been started.
+                            type: string
                           state:
                             description: State is Pending, Running, Waiting, Retrying,
                               Failed, Exhausted or Succeeded.
                             type: string
+                          token:
+                            description: Token is the token of the running operation,
+                              as JSON.
+                            type: string
                           waitingSince:
-                            description: WaitingSince is when the current wait began.
+                            description: |-
+                              WaitingSince is when the current wait began. For a Retrying step it is when the
+                              delay that its error asked for ends.
                             type: string
                         required:
                         - name

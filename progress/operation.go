@@ -1,0 +1,84 @@
+package progress
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/headway/headway/retry"
+)
+
+// Operation is work that another system is asked to start, and then polled about. T is a
+// token that finds it again: up to 4 KiB of JSON, kept in the clear.
+//
+// That it is starting is saved before Start runs, and its token right after. An operation
+// is polled to its end before one for a newer input starts. Neither function can call steps.
+type Operation[T any] struct {
+	// Start asks for the work, with the [IdempotencyKey] of its context. A terminal error says
+	// that nothing was started. After any other error, or a crash, Start runs again with
+	// the same key and the same earlier tokens, even if the input has changed.
+	Start func(ctx context.Context, earlier Tokens[T]) (T, error)
+	// Poll says whether the operation has ended.
+	//
+	//	true, nil    It has succeeded.
+	//	true, err    It has failed. That costs an attempt, and the next starts with a new key.
+	//	false, nil   It is running. Return a retry.Waiting error to set the message or the delay.
+	//	false, err   The poll has failed. That costs no attempt, and it is tried again.
+	Poll func(ctx context.Context, token T) (ended bool, err error)
+}
+
+// Tokens is what the operations of a step have left. Each is zero if there is none.
+type Tokens[T any] struct {
+	// Succeeded is the token of the last operation that succeeded.
+	Succeeded T
+	// Failed is that of the last one that failed, unless one has succeeded since.
+	Failed T
+}
+
+// Run is reconciler.Operate for a [Run] that has a [Hook.Checkpoint].
+func (op Operation[T]) Run(ctx context.Context, r *Run, name string, opts ...Option) (T, error) {
+	var left Tokens[T]
+	o, h := op.untyped(&left)
+	err := named(ctx, r, &call{once: true, op: o}, name, h, opts)
+	return left.Succeeded, err
+}
+
+// Settle brings any operation of the named step of the reconcile function to its end, and
+// then returns nil, even if it failed. If the answer to Start was lost, it calls Start again
+// with the same key, to learn the token. It starts no other operation.
+func (op Operation[T]) Settle(ctx context.Context, r *Run, name string) (Tokens[T], error) {
+	var left Tokens[T]
+	o, h := op.untyped(&left)
+	err := r.settleNamed(ctx, name, o, h)
+	return left, err
+}
+
+// untyped returns the operation with its tokens as JSON, and its handler, which is nil if a function is.
+func (op Operation[T]) untyped(left *Tokens[T]) (*operation, Handler) {
+	o := &operation{
+		decode: func(f flight) error {
+			*left = Tokens[T]{}
+			return cmp.Or(decodeToken(f.succeeded, &left.Succeeded), decodeToken(f.failed, &left.Failed))
+		},
+		start: func(ctx context.Context) (any, error) { return op.Start(ctx, *left) },
+		poll: func(ctx context.Context, data string) (bool, error) {
+			var token T
+			if err := decodeToken(data, &token); err != nil {
+				return false, err
+			}
+			return op.Poll(ctx, token)
+		},
+	}
+	if op.Start == nil || op.Poll == nil {
+		return o, nil
+	}
+	return o, o.advance
+}
+
+func decodeToken[T any](data string, token *T) error {
+	if data != "" && json.Unmarshal([]byte(data), token) != nil {
+		return retry.Terminal(fmt.Errorf("its stored token does not fit a %T: restore the type", *token), retry.Reason(reasonMisuse))
+	}
+	return nil
+}

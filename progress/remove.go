@@ -1,0 +1,126 @@
+package progress
+
+import (
+	"cmp"
+	"context"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+const (
+	removalSuffix = "/(remove)"
+	// leftInput is the digest of a key whose removal may have begun.
+	leftInput = "(left)"
+)
+
+// RemoveAll runs remove for every key of the named Each or EnsureEach, as [OnRemove] does
+// for those that have left. In cleanup, the name is that of a step of the reconcile function.
+func (r *Run) RemoveAll(ctx context.Context, name string, remove func(ctx context.Context, key string) error, opts ...Option) error {
+	r.gate.Lock()
+	defer r.gate.Unlock()
+	if err := r.admit(ctx); err != nil {
+		return err
+	}
+	var group call
+	err := newCall(r, &group, lastName(name), true, append(slices.Clip(opts), OnRemove(remove)))
+	if group.name = within(r.current().name, name); err == nil {
+		err = r.claim(group.name)
+	}
+	if err != nil {
+		return r.refuse(group.name, err)
+	}
+	r.calling(&group)
+	problem, open := r.runGroup(ctx, &group, cmp.Or(r.locate(name, r.recorded), group.name), nil, remove)
+	return r.ended(&group, problem, open)
+}
+
+// markRemovable says in rec whether its key has to be removed, and what the whole key is.
+func (c *call) markRemovable(rec *Record) {
+	if rec.Removable, rec.Key = c.removable(), ""; rec.Removable && strings.Contains(lastName(c.name), "#") {
+		rec.Key = url.PathEscape(c.key)
+	}
+}
+
+// leaver is a key that is to be removed, and the name of its record.
+type leaver struct{ key, name string }
+
+// leavers returns the keys under the source that are no longer given. It drops the records
+// of those that need no removal.
+func (r *Run) leavers(ctx context.Context, group *call, source string) (leavers []leaver) {
+	prefix := source + "/"
+	records := below(r.records.sorted, prefix)
+	for i := range records {
+		owner := childOf(prefix, records[i].Name)
+		if r.called.Has(owner) {
+			continue
+		}
+		rec := r.records.get(owner)
+		escaped := cmp.Or(rec.Key, owner[len(prefix):])
+		switch key, err := url.PathUnescape(escaped); {
+		case !group.removable(), rec.State == "", err != nil, strings.Contains(escaped, "#"):
+			r.dropTree(ctx, owner)
+		case owner == records[i].Name:
+			leavers = append(leavers, leaver{key, owner})
+		}
+	}
+	return leavers
+}
+
+// leaving returns the records that void the leavers' successes. Unless that is saved first,
+// a key that came back after a crash in its removal would still be done.
+func (r *Run) leaving(leavers []leaver) (intent []Record) {
+	for _, l := range leavers {
+		own := *r.records.get(l.name)
+		if own.InputDigest == leftInput {
+			continue
+		}
+		for _, inner := range below(r.records.sorted, l.name+"/") {
+			if inner.State == Succeeded {
+				inner.KeptInput = ""
+				inner.open(inner.InputDigest, InputChanged)
+				intent = append(intent, inner)
+			}
+		}
+		own.open(own.InputDigest, InputChanged)
+		own.InputDigest, own.KeptInput, own.Removable = leftInput, "", true
+		intent = append(intent, own)
+	}
+	return intent
+}
+
+// remove runs a Once step for each leaver, and drops the records of those that are removed.
+func (r *Run) remove(ctx context.Context, group *call, leavers []leaver) (*StepError, bool) {
+	if len(leavers) == 0 {
+		return nil, false
+	}
+	removal := call{
+		settings: settings{policy: group.policy, slow: group.slow, optional: group.optional, batched: group.batched, keyed: &keySettings{parallel: group.keyed.parallel}},
+		name:     group.name, label: group.label + removalSuffix, once: true, ownDeadline: group.ownDeadline,
+	}
+	members, results := make([]member, len(leavers)), group.keyed.results
+	for i, l := range leavers {
+		members[i] = member{key: l.key, name: group.name + "/" + lastName(l.name) + removalSuffix}
+		if results == nil {
+			continue
+		}
+		defer results.release(l.key)
+		variable := results.of(l.key)
+		if data, _ := r.records.get(l.name).result(); data != "" {
+			if err := variable.restore(data); err != nil {
+				return r.misuse(l.name, err), true
+			}
+		}
+	}
+	problem, open := r.runMembers(ctx, &removal, members, group.keyed.remove, "removed")
+
+	r.records.all() // Sorts this pass's records in.
+	for i, l := range leavers {
+		if r.records.get(members[i].name).State == Succeeded && !r.halted {
+			r.dropTree(ctx, members[i].name)
+			r.erase(l.name)
+			r.dropTree(ctx, l.name)
+		}
+	}
+	return problem, open
+}
