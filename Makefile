@@ -24,6 +24,7 @@ bench:
 
 soak:
 	$(WITH_SERVER) cd test && go test -tags soak -count=1 -timeout 60m -v ./soak/...
+	go test -count=1 -timeout 90m ./examples/database/controller -thorough
 
 install-test:
 	scripts/install-test.sh
@@ -35,12 +36,14 @@ lint: $(GOLANGCI_LINT) $(CONTROLLER_GEN)
 		{ echo "Generated files were out of date. They are now regenerated: commit them."; exit 1; }
 
 GENERATED := cat progress/zz_* internal/testapi/zz_* internal/testapi/crd.yaml \
-	examples/bucket/api/v1/zz_* examples/bucket/config/crd.yaml examples/bucket/config/role.yaml \
+	examples/*/api/v1/zz_* examples/*/config/crd.yaml examples/*/config/role.yaml \
 	test/internal/foreign/zz_* test/internal/foreign/crd.yaml | cksum
 
 generate: $(CONTROLLER_GEN)
-	$(CONTROLLER_GEN) object paths=./progress paths=./internal/testapi paths=./examples/bucket/api/...
+	$(CONTROLLER_GEN) object paths=./progress paths=./internal/testapi paths=./examples/bucket/api/... paths=./examples/database/api/...
 	$(CONTROLLER_GEN) crd paths=./examples/bucket/api/... output:stdout > examples/bucket/config/crd.yaml
+	$(CONTROLLER_GEN) crd paths=./examples/database/api/... output:stdout > examples/database/config/crd.yaml
+	$(CONTROLLER_GEN) rbac:roleName=database-operator paths=./examples/database/controller output:rbac:dir=examples/database/config
 	$(CONTROLLER_GEN) crd:maxDescLen=0 paths=./internal/testapi output:stdout > internal/testapi/crd.yaml
 	cd test && $(CONTROLLER_GEN) object crd:maxDescLen=0 paths=./internal/foreign output:crd:stdout > internal/foreign/crd.yaml
 	$(CONTROLLER_GEN) rbac:roleName=bucket-operator paths=./examples/bucket/controller output:rbac:dir=examples/bucket/config

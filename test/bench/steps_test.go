@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -85,6 +86,33 @@ func BenchmarkEach(b *testing.B) {
 		g := &rig{}
 		g.timeFirst(b, each(g, n), copyButSpec, n)
 	})
+}
+
+// BenchmarkParallelKeys is the first pass over 1,000 keys that each take 50 ms.
+func BenchmarkParallelKeys(b *testing.B) {
+	keys := names("key", 1000)
+	for _, way := range []struct {
+		name   string
+		option progress.Option
+	}{{"in-turn", nil}, {"16-at-a-time", progress.Parallel(16)}} {
+		b.Run(way.name, func(b *testing.B) {
+			(&rig{}).timeFirst(b, func(ctx context.Context, p *reconciler.Pass, _ client.Object) error {
+				return p.Each(ctx, "users", keys, func(context.Context, string) error { time.Sleep(50 * time.Millisecond); return nil }, way.option)
+			}, copyButSpec, 0)
+		})
+	}
+}
+
+// BenchmarkSettledOperation is a settled pass with one operation step.
+func BenchmarkSettledOperation(b *testing.B) {
+	op := progress.Operation[string]{
+		Start: func(context.Context, progress.Tokens[string]) (string, error) { return "op-1", nil },
+		Poll:  func(context.Context, string) (bool, error) { return true, nil },
+	}
+	(&rig{}).timeIdle(b, forSteps(1, func(ctx context.Context, p *reconciler.Pass, name string) error {
+		_, err := reconciler.Operate(ctx, p, name, op, progress.Input(name))
+		return err
+	}), copyNothing, 0)
 }
 
 // BenchmarkLargeInput is a settled pass with one Once step, whose input is 100 KB.

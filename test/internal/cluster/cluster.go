@@ -27,7 +27,7 @@ import (
 	"github.com/headway/headway/internal/testapi"
 )
 
-// Cluster is a running API server with the Bucket, Widget and Planet CRDs.
+// Cluster is a running API server with the Bucket, Database, Widget and Planet CRDs.
 type Cluster struct {
 	Env    *envtest.Environment
 	Config *rest.Config // An administrator's, with no rate limit.
@@ -74,7 +74,7 @@ func Start() (*Cluster, error) {
 	c.Env = &envtest.Environment{
 		Scheme:                   c.Scheme,
 		UseExistingCluster:       new(false), // Whatever the environment says.
-		CRDDirectoryPaths:        []string{Path("examples", "bucket", "config", "crd.yaml"), Path("internal", "testapi", "crd.yaml")},
+		CRDDirectoryPaths:        []string{Path("examples", "bucket", "config", "crd.yaml"), Path("examples", "database", "config", "crd.yaml"), Path("internal", "testapi", "crd.yaml")},
 		ErrorIfCRDPathMissing:    true,
 		CRDInstallOptions:        envtest.CRDInstallOptions{MaxTime: time.Minute},
 		ControlPlaneStartTimeout: 2 * time.Minute,

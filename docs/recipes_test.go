@@ -1,0 +1,47 @@
+package docs_test
+
+import (
+	"context"
+	"time"
+
+	"github.com/headway/headway/internal/testapi"
+	"github.com/headway/headway/progress"
+	"github.com/headway/headway/reconciler"
+	"github.com/headway/headway/retry"
+)
+
+type VolumeAPI interface {
+	Create(ctx context.Context, key, size string) (string, error)
+	CreateTagged(ctx context.Context, tag, size string) (string, error)
+	FindByTag(ctx context.Context, tag string) (string, error)
+}
+
+func ShortResult(ctx context.Context, p *reconciler.Pass) (string, error) {
+	id, err := reconciler.OnceValue(ctx, p, "create", createVolume)
+	return id, err
+}
+
+func CreateWithKey(ctx context.Context, p *reconciler.Pass, w *testapi.Widget, cloud VolumeAPI) (string, error) {
+	id, err := reconciler.OnceValue(ctx, p, "create", func(ctx context.Context) (string, error) {
+		return cloud.Create(ctx, progress.IdempotencyKey(ctx), w.Spec.Size)
+	}, progress.Input(w.Spec.Size))
+	return id, err
+}
+
+func LookBeforeCreating(ctx context.Context, p *reconciler.Pass, w *testapi.Widget, cloud VolumeAPI) (string, error) {
+	id, err := reconciler.OnceValue(ctx, p, "create", func(ctx context.Context) (string, error) {
+		if id, err := cloud.FindByTag(ctx, string(w.UID)); err != nil || id != "" {
+			return id, err
+		}
+		return cloud.CreateTagged(ctx, string(w.UID), w.Spec.Size)
+	}, progress.Slow(), progress.Policy(retry.Policy{Delay: 30 * time.Second}))
+	return id, err
+}
+
+func KeepMembers(ctx context.Context, p *reconciler.Pass, w *testapi.Widget, expel func(context.Context, string) error) error {
+	return p.Each(ctx, "members", w.Spec.Keys, invite, progress.OnRemove(expel), progress.Parallel(8))
+}
+
+func ExpelAll(ctx context.Context, p *reconciler.Pass, expel func(context.Context, string) error) error {
+	return p.RemoveAll(ctx, "members", expel)
+}
