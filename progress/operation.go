@@ -40,7 +40,7 @@ type Tokens[T any] struct {
 func (op Operation[T]) Run(ctx context.Context, r *Run, name string, opts ...Option) (T, error) {
 	var left Tokens[T]
 	o, h := op.untyped(&left)
-	err := named(ctx, r, &call{once: true, op: o}, name, h, opts)
+	err := named(ctx, r, name, true, o, h, opts)
 	return left.Succeeded, err
 }
 

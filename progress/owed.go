@@ -89,7 +89,7 @@ func (r *Run) checkOwed(f *frame) {
 func (r *Run) skippedBefore(owed string, note *Record) string {
 	step, once, _ := strings.Cut(note.Result, "\n")
 	switch rec := r.records.get(owed); {
-	case r.called.Has(step):
+	case r.called.Has(step), rec.State == Succeeded: // An earlier release may have finished it, and kept the note.
 	case once != "" && !r.called.Has(once) && r.recorded(once):
 		return once
 	case r.recorded(step), rec.unfinished() && !r.under.edited(rec):

@@ -145,8 +145,10 @@ func (r *Run) Ledger() Ledger {
 
 // Ensure runs a step on every pass, except while it is backing off or has given
 // up. It returns nil if the step succeeded, and otherwise an error that names it.
+//
+//go:noinline
 func (r *Run) Ensure(ctx context.Context, name string, h Handler, opts ...EnsureOption) error {
-	return named(ctx, r, &call{}, name, h, opts)
+	return named(ctx, r, name, false, nil, h, opts)
 }
 
 // Once runs a step until it succeeds, and then not until its [Input] changes. It
@@ -154,17 +156,22 @@ func (r *Run) Ensure(ctx context.Context, name string, h Handler, opts ...Ensure
 //
 // A crash between the handler's work and the save runs it again, so the handler
 // must be safe to repeat.
+//
+//go:noinline
 func (r *Run) Once(ctx context.Context, name string, h Handler, opts ...Option) error {
-	return named(ctx, r, &call{once: true}, name, h, opts)
+	return named(ctx, r, name, true, nil, h, opts)
 }
 
-func named[O Option](ctx context.Context, r *Run, c *call, name string, h Handler, opts []O) error {
+// named runs one step. Its callers are not inlined: in another package, the compiler would
+// move every argument of a generic function to the heap.
+func named[O Option](ctx context.Context, r *Run, name string, once bool, op *operation, h Handler, opts []O) error {
 	r.gate.Lock()
 	defer r.gate.Unlock()
 	if err := r.admit(ctx); err != nil {
 		return err
 	}
-	err := newCall(r, c, name, c.once, opts)
+	c := &call{op: op}
+	err := newCall(r, c, name, once, opts)
 	switch {
 	case err != nil:
 	case h == nil:
