@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -49,6 +50,9 @@ func TestErrorsOfTheRealServerAreClassified(t *testing.T) {
 		"failed JSON patch":     {patchWithFailingTest, "rejected", transient("Invalid")},
 		"conflict":              {updateStaleCopy, "has been modified", retry.Mark{Class: retry.ClassTransient, Reason: "Conflict", Routine: true}},
 		"immutable field":       {editImmutableField, "immutable", retry.Mark{Class: retry.ClassTerminal, Reason: "Invalid", Inferred: true}},
+		"port that is taken":    {createOnTakenPort, "already allocated", transient("Invalid")},
+		"size of unbound claim": {editUnboundClaim(growClaim), "immutable", transient("Invalid")},
+		"mode of a claim":       {editUnboundClaim(shareClaim), "immutable", retry.Mark{Class: retry.ClassTerminal, Reason: "Invalid", Inferred: true}},
 		"not found":             {getMissingObject, "not found", retry.Mark{Class: retry.ClassWaiting, Reason: "NotFound"}},
 		"unknown kind":          {getUnknownKind, "no matches for kind", retry.Mark{Class: retry.ClassWaiting, Reason: "KindNotFound"}},
 		"unknown group":         {getUnknownGroup, "no matches for", retry.Mark{Class: retry.ClassWaiting, Reason: "KindNotFound"}},
@@ -174,4 +178,35 @@ func listDeletedKind(s *rig.Scene) request {
 	variant := rig.NewVariant(s.T, env, rig.Variant{Unwatched: true})
 	s.Delete(&apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: "widgets." + variant.Kind.Group}})
 	return func(ctx context.Context) error { return variant.Client.List(ctx, &testapi.WidgetList{}) }
+}
+
+func createOnTakenPort(s *rig.Scene) request {
+	service := func(name string, nodePort int32) *corev1.Service {
+		return &corev1.Service{
+			ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: name},
+			Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeNodePort, Ports: []corev1.ServicePort{{Port: 80, NodePort: nodePort}}},
+		}
+	}
+	first := service("first", 0)
+	require.NoError(s.T, s.Client.Create(s.T.Context(), first))
+	return func(ctx context.Context) error {
+		return s.Client.Create(ctx, service("second", first.Spec.Ports[0].NodePort))
+	}
+}
+
+func growClaim(spec *corev1.PersistentVolumeClaimSpec) {
+	spec.Resources.Requests[corev1.ResourceStorage] = resource.MustParse("2Gi")
+}
+
+func shareClaim(spec *corev1.PersistentVolumeClaimSpec) { spec.AccessModes[0] = corev1.ReadWriteMany }
+
+func editUnboundClaim(edit func(*corev1.PersistentVolumeClaimSpec)) func(*rig.Scene) request {
+	return func(s *rig.Scene) request {
+		claim := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "data"}}
+		claim.Spec.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
+		claim.Spec.Resources.Requests = corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}
+		require.NoError(s.T, s.Client.Create(s.T.Context(), claim))
+		edit(&claim.Spec)
+		return func(ctx context.Context) error { return s.Client.Update(ctx, claim.DeepCopy()) }
+	}
 }
