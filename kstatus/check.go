@@ -89,6 +89,7 @@ func (r *report) observed() []error {
 		return nil
 	case r.ObservedGeneration == nil && r.ready == nil:
 		return finding("there is no status.observedGeneration, so the object reads as Current before its controller has run: " + addDefault)
+	case r.ObservedGeneration == nil && r.atWork():
 	case r.ObservedGeneration == nil:
 		return finding("there is no status.observedGeneration, so an old verdict reads as current")
 	case *r.ObservedGeneration > 0 && r.ready == nil:
@@ -109,9 +110,17 @@ func (r *report) notFromFuture() (findings []error) {
 	return findings
 }
 
+// atWork reports whether the object is Reconciling for its generation. observedGeneration may
+// wait then, since the verdict is InProgress either way.
+func (r *report) atWork() bool {
+	c := meta.FindStatusCondition(r.Conditions, conditions.Reconciling)
+	return c != nil && c.Status == metav1.ConditionTrue && c.ObservedGeneration == r.generation
+}
+
 func (r *report) stampedTogether() (findings []error) {
 	for _, c := range append([]*metav1.Condition{r.ready}, r.causes...) {
-		if c != nil && r.stamped && r.ObservedGeneration != nil && c.ObservedGeneration != *r.ObservedGeneration {
+		if c != nil && r.stamped && r.ObservedGeneration != nil && c.ObservedGeneration != *r.ObservedGeneration &&
+			(!r.atWork() || c.ObservedGeneration != r.generation) {
 			findings = append(findings, fmt.Errorf("%s is stamped with generation %d, but status.observedGeneration is %d", c.Type, c.ObservedGeneration, *r.ObservedGeneration))
 		}
 	}

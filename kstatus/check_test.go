@@ -45,6 +45,9 @@ func TestCheckFindsEachBreach(t *testing.T) {
 	}{
 		"defaulted":                 {-1, nil, nil},
 		"own condition is stale":    {2, list{ready, c("Own", "False", 1)}, nil},
+		"observed only on success":  {1, list{notReady, c("Reconciling", "True", 2)}, nil},
+		"none observed yet":         {0, list{notReady, c("Reconciling", "True", 2)}, nil},
+		"Stalled, and not observed": {1, list{notReady, c("Stalled", "True", 2)}, []string{"Ready is stamped", "Stalled is stamped"}},
 		"no status":                 {0, nil, []string{"+kubebuilder:default="}},
 		"no observedGeneration":     {0, list{ready}, []string{"an old verdict reads as current"}},
 		"no Ready":                  {2, nil, []string{"no Ready condition"}},
