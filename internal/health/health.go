@@ -44,7 +44,11 @@ type Evidence struct {
 
 // Message names the evidence, as in "Synced is False: no such secret".
 func (e Evidence) Message() string {
-	return text.Explain(text.Line(e.Name, 128)+" is "+text.Line(e.Value, 128), text.Line(e.Detail, 256))
+	said := text.Line(e.Name, 128) + " is " + text.Line(e.Value, 128)
+	if i := rank(e.Name); e.Sign == Negative && e.Value == "True" && i < len(summaries) && summaries[i].sign == Positive {
+		said += " with the reason " + text.Line(e.Reason, 128)
+	}
+	return text.Explain(said, text.Line(e.Detail, 256))
 }
 
 // Ignore lists what is no evidence, because the caller wrote it.

@@ -34,16 +34,17 @@ func rank(conditionType string) int {
 // The endings of conditions about a part, such as DatabaseReady. A part can show that
 // the object is not ready, but never that it is.
 var (
-	goodEndings = []string{"Ready", "Available", "Healthy", "Synced", "Succeeded", "Reconciled", "Deployed", "Installed", "Accepted"}
-	badEndings  = []string{"Degraded", "Failed", "Failure", "Error", "Unhealthy", "Unavailable", "Progressing"}
+	goodEndings = []string{"Ready", "Available", "Healthy", "Synced", "Succeeded", "Reconciled", "Deployed", "Installed", "Accepted",
+		"Success", "Successful", "Valid", "Provisioned", "Configured", "Applied", "Initialized", "Resolved"}
+	badEndings = []string{"Degraded", "Failed", "Failure", "Error", "Unhealthy", "Unavailable", "Progressing"}
 )
 
 func signOfCondition(c *metav1.Condition) Sign {
 	if i := rank(c.Type); i < len(summaries) {
 		switch {
-		case isTrue(c):
+		case isTrue(c) && !ReportsFailure(c):
 			return summaries[i].sign
-		case summaries[i].sign == Positive:
+		case isTrue(c), summaries[i].sign == Positive:
 			return Negative
 		}
 		return Unknown
@@ -52,6 +53,13 @@ func signOfCondition(c *metav1.Condition) Sign {
 		return Negative
 	}
 	return Unknown
+}
+
+// ReportsFailure reports whether a condition's reason names a failure, as in a True Completed
+// with the reason Failed.
+func ReportsFailure(c *metav1.Condition) bool {
+	part, failed := strings.CutSuffix(c.Reason, "Failed")
+	return failed && !negates(part) && part != "None" || c.Reason == "Failure" || c.Reason == "Error"
 }
 
 func failsAsPart(c *metav1.Condition) bool {
