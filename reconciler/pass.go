@@ -85,7 +85,7 @@ func (p *pass[T]) run(ctx context.Context) ending {
 			end.delay = sooner(end.delay, outcome.RequeueAfter)
 			return end
 		}
-		v, delay = *result.Verdict, sooner(delay, p.delayAfter(v, result))
+		v, delay = *result.Verdict, sooner(delay, sooner(p.delayAfter(v, result), p.afterWrapped(v)))
 	}
 	if !p.deleting() { // Cleanup waits out a failing store only once.
 		p.memory.failures = 0

@@ -49,6 +49,7 @@ type Reconciler[T progress.Object] struct {
 	wrapped      bool                          // Reconcile came from Wrap.
 	filtering    atomic.Bool                   // NeedsPass is in use.
 	writesCopies atomic.Bool                   // It has been seen to write the status through a copy.
+	erasing      verdict.Erasing               // Whether its writes erase the verdict.
 	phaseSets    atomic.Pointer[health.Ignore] // What is no evidence, once the Phase function has shown it.
 
 	retryKey, handledKey, pausedKey string

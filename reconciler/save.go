@@ -77,7 +77,7 @@ func (p *pass[T]) save(ctx context.Context, v *verdict.Verdict, ledger *progress
 		p.handle.tags = commit.Tags{}
 	}
 	if p.last.StatusSaved && v != nil && v.Own != nil {
-		p.memory.habits.Wrote(p.copy.Object(), p.session.Object())
+		p.memory.habits.Wrote(p.copy.Object(), p.session.Object(), v.Own)
 	}
 	if p.last.StatusSaved && p.last.Refusal == nil {
 		p.copy.Saved(c.Status)

@@ -10,6 +10,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/headway/headway/internal/status"
 	"github.com/headway/headway/internal/text"
 	"github.com/headway/headway/internal/verdict"
 	"github.com/headway/headway/internal/wrapped"
@@ -59,26 +60,44 @@ func (p *pass[T]) callWrapped(ctx context.Context, f func(context.Context, T) (t
 			return retry.Mark{Routine: true}.Wrap(p.halt.Err)
 		}
 		habits.Note(obj, p.session.Object(), err == nil || p.copy.Fetched() != "" || retry.Classify(err).Class == retry.ClassWaiting)
+		if p.writesItself() {
+			p.r.erasing.Learn(habits)
+		}
 	}
-	if err != nil {
-		return err
-	}
-	if delay > 0 {
+	if delay > 0 && err == nil {
 		p.handle.RequeueAfter(delay)
 	}
 	answer := verdict.Answer{RequeueAfter: delay, Resyncs: resyncs || p.r.opts.ReadyWhen != nil && !p.deleting()}
-	if !main || p.deleting() || p.r.opts.ReadyWhen != nil {
-		return answer.Plain()
+	switch {
+	case !main || p.deleting():
+		return cmp.Or(err, answer.Plain())
+	case err != nil:
+		return cmp.Or(habits.Confirm(verdict.Call{Failed: true}, nil), err)
 	}
-	if err = p.r.rules.Judge(obj, answer, habits, p.noEvidence()); err != nil {
-		return err
+	return p.judgeWrapped(answer)
+}
+
+// judgeWrapped returns the outcome for a wrapped function that has returned no error.
+func (p *pass[T]) judgeWrapped(answer verdict.Answer) (err error) {
+	obj, habits := p.copy.Object(), &p.memory.habits
+	var doubt error
+	if p.r.opts.ReadyWhen == nil {
+		if err = p.r.rules.Judge(obj, answer, habits, p.noEvidence()); err == nil {
+			doubt = habits.Doubt(obj)
+		}
 	}
-	if err = habits.Doubt(obj); err != nil {
+	if doubt == nil {
+		quiet := !slices.ContainsFunc(status.Differing(obj, p.copy.Start()), func(field string) bool { return field != "observedGeneration" })
+		doubt = habits.Confirm(verdict.Call{RequeueAfter: answer.RequeueAfter, Quiet: quiet}, func() bool { return err == nil && p.readyWhen(p.own()) == nil })
+	}
+	if doubt != nil {
 		p.handle.RequeueAfter(soon)
-		return err
+		return doubt
 	}
-	habits.Succeeded(answer)
-	return nil
+	if err == nil {
+		habits.Succeeded(answer)
+	}
+	return err
 }
 
 // own returns what a verdict has to leave as a wrapped function has it, or nil for any other function.
@@ -86,7 +105,28 @@ func (p *pass[T]) own() *verdict.Own {
 	if p.r.rules.Role != verdict.Main || !p.r.wrapped && !p.memory.habits.Known() {
 		return nil
 	}
-	return p.memory.habits.Own(p.copy.Object())
+	own := p.memory.habits.Own(p.copy.Object())
+	p.memory.habits.Withhold(own, p.erasing())
+	return own
+}
+
+// erasing is nil unless the function writes the status itself, and so could erase the verdict.
+func (p *pass[T]) erasing() *verdict.Erasing {
+	if p.deleting() || !p.writesItself() {
+		return nil
+	}
+	return &p.r.erasing
+}
+
+func (p *pass[T]) writesItself() bool { return p.copy.Fetched() != "" || p.writesCopies() }
+
+// afterWrapped returns the delay until a pass that shows whether the function erases the
+// verdict, if observedGeneration has to wait for that, or zero.
+func (p *pass[T]) afterWrapped(v verdict.Verdict) time.Duration {
+	if erasing := p.erasing(); v.Own != nil && v.Outcome != nil && erasing != nil && erasing.Unknown() && p.session.Wrote() {
+		return soon
+	}
+	return 0
 }
 
 // writesCopies reports whether the function may have written the status through a copy of
@@ -103,6 +143,7 @@ func (p *pass[T]) unseenWrite(server T) bool {
 	unseen := p.memory.habits.Known() && !p.r.writesCopies.Load() && p.copy.Lacks(server)
 	if unseen {
 		p.r.writesCopies.Store(true)
+		p.memory.habits.WroteUnseen()
 	}
 	return unseen
 }

@@ -20,6 +20,18 @@ type Habits struct {
 	// set once the server's has reached the generation.
 	observed int64
 	advanced bool
+	// claimed is set if the function has set it itself since its last success.
+	claimed bool
+	// before is the server's from before this generation, and onServer the one that the last call began
+	// with. That one is ahead if only the library has advanced it. shown is the one in the function's copy.
+	before, onServer, shown int64
+	ahead                   bool
+	// last is the function's last call in this generation, if it has answered.
+	last     Call
+	answered bool
+	trust    trust
+	// givenCause is set if the last call began with Reconciling or Stalled, and erased if it left no verdict.
+	givenCause, erased bool
 	// ready is the Ready that the function was last seen to set, and given the one in its copy.
 	ready, given words
 	// written is the last Ready that the library wrote. A function may word a Ready and its cause
@@ -65,6 +77,9 @@ func (h *Habits) Prepare(obj shape.Object, ignore health.Ignore) {
 	ready, cause := conditionOf(obj, conditions.Ready), causeOf(obj)
 	if first || h.generation != generation {
 		next := Habits{generation: generation, observed: observed, ready: h.ready, written: h.written, endsWithNil: h.endsWithNil || cause != nil && cause.Reason == reasonStale}
+		if next.before = observed; observed == generation {
+			next.before = cmp.Or(generation-1, -1)
+		}
 		if !first && observed == h.generation {
 			next.observed = h.observed
 		} else if observed == generation && cause != nil {
@@ -77,15 +92,21 @@ func (h *Habits) Prepare(obj shape.Object, ignore health.Ignore) {
 	}
 	if h.looks++; observed == generation {
 		succeeded := ready != nil && ready.Status == metav1.ConditionTrue && view.Judged(ready) == generation
-		if cause == nil && (succeeded || !h.advanced) {
+		if cause == nil && succeeded {
+			h.observed, h.claimed, h.trust = generation, false, trusted
+		} else if cause == nil && !h.advanced {
 			h.observed = generation
 		}
 		h.advanced = true
 	}
-	if observed != h.observed {
-		view.SetObservedGeneration(h.observed)
+	h.onServer, h.ahead = observed, observed == generation && h.observed != generation
+	if h.shown = h.observed; h.trust == confirming { // A function that goes by its copy has done its work.
+		h.shown = generation
 	}
-	h.given = wordsOf(ready)
+	if observed != h.shown {
+		view.SetObservedGeneration(h.shown)
+	}
+	h.given, h.givenCause = wordsOf(ready), cause != nil
 }
 
 // Note takes in the copy as the function has left it, and gives it back the observedGeneration
@@ -95,14 +116,20 @@ func (h *Habits) Note(obj, stored shape.Object, kept bool) {
 	server, _ := shape.StatusOf(stored)
 	observed, _ := view.ObservedGeneration()
 	onServer, _ := server.ObservedGeneration()
-	if observed == h.generation && kept || onServer == h.generation && !h.advanced {
-		h.observed = h.generation
+	if h.shown != h.generation && (observed == h.generation && kept || onServer == h.generation && !h.advanced) {
+		h.observed, h.claimed = h.generation, true
+	}
+	if h.trust >= confirming && h.onServer != h.generation && (onServer == h.generation || h.claimed && h.shown != h.generation) {
+		h.trust = trusted // It has advanced the field by itself.
 	}
 	if observed != onServer {
 		view.SetObservedGeneration(onServer)
 	}
-	ready := conditionOf(obj, conditions.Ready)
-	now, mirrored := wordsOf(ready), mirrors(ready, causeOf(obj))
+	ready, cause := conditionOf(obj, conditions.Ready), causeOf(obj)
+	if h.erased = h.givenCause && cause == nil && ready == nil; ready == nil {
+		h.ready = words{}
+	}
+	now, mirrored := wordsOf(ready), mirrors(ready, cause)
 	set := now != h.given && (!mirrored || now != wordsOf(conditionOf(stored, conditions.Ready)))
 	if cameBack := mirrored && now.sameText(h.replaced) && !now.sameText(h.written); ready != nil && (set || cameBack) {
 		h.ready, h.ready.generation = now, cmp.Or(now.generation, h.generation)
@@ -110,10 +137,16 @@ func (h *Habits) Note(obj, stored shape.Object, kept bool) {
 }
 
 // Wrote notes that a verdict has been saved over the status in the function's copy.
-func (h *Habits) Wrote(copied, stored shape.Object) {
+func (h *Habits) Wrote(copied, stored shape.Object, own *Own) {
 	view, _ := shape.StatusOf(stored)
 	observed, _ := view.ObservedGeneration()
-	h.advanced = h.advanced || observed == h.generation
+	if observed == h.generation {
+		h.advanced = true
+	} else if own.Rewind != nil {
+		if h.advanced = false; !h.claimed {
+			h.observed = observed
+		}
+	}
 	if unknown := h.unknown(copied); unknown != nil {
 		h.replaced = wordsOf(unknown)
 	}

@@ -3,6 +3,7 @@ package verdict
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -52,15 +53,20 @@ func (r *Rules) Judge(obj shape.Object, a Answer, h *Habits, ignore health.Ignor
 			return retry.Terminal(err, retry.Reason(cause.Reason))
 		}
 		return err
-	case len(r.Ready) > 0, ready != nil && h.vouches(obj, ready):
+	case len(r.Ready) > 0:
+		return nil
+	case ready != nil && h.vouches(obj, ready) && !health.ReportsFailure(ready):
+		h.ready, h.ready.generation = wordsOf(ready), h.generation
 		return nil
 	}
-	switch e := health.Read(obj, ignore); {
+	switch e := readPastOldFailures(obj, ignore); {
 	case e.Sign == health.Negative:
 		h.leftover = health.Evidence{}
 		return waiting(e.Reason, e.Message()+overruled)
 	case a.Plain() == nil:
 		return nil
+	case own.Ready == nil && h.ready.status == metav1.ConditionTrue && h.ready.generation == h.generation:
+		return nil // Only the library has taken that Ready back, for an error.
 	case e.Sign == health.Positive && (e.Age == health.Current || e.Age == health.Undated && (e != h.leftover || h.observed == h.generation)):
 		return nil
 	case e.Sign == health.Positive && e.Age == health.Undated && h.endsWithNil:
@@ -71,6 +77,21 @@ func (r *Rules) Judge(obj shape.Object, a Answer, h *Habits, ignore health.Ignor
 		return retry.Waiting(errors.New(requeued)) // Its next run shows whether it still means that, so poll early.
 	}
 	return a.Plain()
+}
+
+// readPastOldFailures is health.Read, except that positive evidence for this generation outweighs
+// a Degraded or the like that is stamped with an older one. Many functions never clear those.
+func readPastOldFailures(obj shape.Object, ignore health.Ignore) health.Evidence {
+	first := health.Read(obj, ignore)
+	e := first
+	for e.Sign == health.Negative && e.Age == health.Stale && e.Value == string(metav1.ConditionTrue) && !slices.Contains(ignore.Conditions, e.Name) {
+		ignore.Conditions = append(slices.Clip(ignore.Conditions), e.Name)
+		e = health.Read(obj, ignore)
+	}
+	if e.Age == health.Current {
+		return e
+	}
+	return first
 }
 
 // Succeeded notes that the object is ready.
@@ -123,9 +144,11 @@ func WithoutVerdict[T shape.Object](obj T, own *Own) T {
 // A verdict leaves it alone where it can, or the two would undo each other's writes without end.
 type Own struct {
 	Ready, Cause *metav1.Condition
-	// KeepsObserved is set if observedGeneration has been advanced once. If it is old again,
-	// the function has put it back.
+	// KeepsObserved is set if only a success may advance observedGeneration, as when the
+	// function has put the old value back.
 	KeepsObserved bool
+	// Rewind, if set, is the observedGeneration to go with any verdict but a success.
+	Rewind *int64
 }
 
 func (o *Own) of(conditionType string) *metav1.Condition {
@@ -157,11 +180,16 @@ func (r *Rules) concludeBeside(obj shape.Object, own *Own, outcome error, now ti
 		}
 		changed = changed || moved
 	}
-	if observed, _ := view.ObservedGeneration(); observed != obj.GetGeneration() && (outcome == nil || !own.KeepsObserved) {
+	observed, _ := view.ObservedGeneration()
+	switch current := observed == obj.GetGeneration(); {
+	case outcome != nil && own.Rewind != nil && current:
+		view.SetObservedGeneration(*own.Rewind)
+	case !current && (outcome == nil || own.Rewind == nil && !own.KeepsObserved):
 		view.SetObservedGeneration(obj.GetGeneration())
-		changed = true
+	default:
+		return changed, nil
 	}
-	return changed, nil
+	return true, nil
 }
 
 // setOrKeep sets c, in the function's words if its own condition agrees. One that the status

@@ -1,0 +1,104 @@
+package verdict
+
+import (
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/utils/ptr"
+
+	"github.com/headway/headway/retry"
+)
+
+// This file decides when status.observedGeneration on the server stays old although a pass
+// has ended. It normally advances on failure too, which misleads in two cases.
+//
+// A function that reads the object again may return early on that field. Its answer then
+// changes as soon as the field advances, so such an answer is asked for again on the old value.
+//
+// A function that replaces the list of conditions erases Reconciling. Only the old value then
+// keeps kstatus from calling the object Current.
+
+// Call is one run of a wrapped function.
+type Call struct {
+	Failed       bool
+	RequeueAfter time.Duration
+	// Quiet is set if it changed nothing in the status but observedGeneration.
+	Quiet bool
+}
+
+// like allows for jitter and backoff in the delay.
+func (c Call) like(other Call) bool {
+	const spread = 4
+	return c.Failed == other.Failed && max(c.RequeueAfter, other.RequeueAfter)/spread <= min(c.RequeueAfter, other.RequeueAfter)
+}
+
+// trust is whether a function's answers hold when the library has advanced observedGeneration.
+type trust uint8
+
+const (
+	untried    trust = iota
+	trusted          // It did not return early, or has succeeded since.
+	confirming       // It may have, and is to run on the old value.
+	misled           // It gave another answer on the old value.
+)
+
+var errConfirming = retry.Waiting(errors.New("running the reconciler again, in case it returned early on status.observedGeneration"), retry.Reason("Confirming"))
+
+// Confirm returns an error if the call has to be repeated before its answer counts. It
+// asks ready, whether that answer is a success, if there is no earlier one to compare.
+func (h *Habits) Confirm(c Call, ready func() bool) error {
+	last, known := h.last, h.answered
+	h.last, h.answered = c, true
+	switch {
+	case h.trust == untried && h.ahead:
+		if h.trust = trusted; c.Quiet && !c.Failed && (known && !c.like(last) || !known && ready()) {
+			h.trust = confirming
+		}
+	case h.trust == confirming && h.onServer != h.generation:
+		if h.trust = misled; c.Quiet && c.like(last) {
+			h.trust = trusted
+		}
+	}
+	if h.trust == confirming && !c.Failed {
+		return errConfirming
+	}
+	return nil
+}
+
+// WroteUnseen notes that the last call has changed the status after all, through a copy.
+func (h *Habits) WroteUnseen() {
+	if h.trust == confirming && h.ahead {
+		h.trust = trusted
+	}
+}
+
+// Erasing is what a controller has learned of whether its function's own status writes
+// erase the library's conditions. It is safe for concurrent use.
+type Erasing struct{ kept, erased atomic.Bool }
+
+// Learn takes in what the last call did with the Reconciling or Stalled that it found.
+func (e *Erasing) Learn(h *Habits) {
+	switch {
+	case h.erased:
+		e.erased.Store(true)
+	case h.givenCause:
+		e.kept.Store(true)
+	}
+}
+
+// Unknown reports whether the function has yet to meet one of those conditions.
+func (e *Erasing) Unknown() bool { return !e.kept.Load() && !e.erased.Load() }
+
+// Withhold makes own keep observedGeneration old wherever advancing it would mislead. The
+// erasing is nil for a function that does not write the status itself.
+func (h *Habits) Withhold(own *Own, erasing *Erasing) {
+	switch {
+	case erasing != nil && erasing.erased.Load() && !h.claimed:
+		own.Rewind = &h.before
+	case h.trust >= confirming:
+		own.Rewind = ptr.To(max(h.before, 0)) // Some schemas refuse -1, and Reconciling stays.
+	case erasing != nil && erasing.Unknown():
+		own.KeepsObserved = true
+	}
+}
