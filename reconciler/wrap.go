@@ -10,6 +10,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/headway/headway/internal/commit"
 	"github.com/headway/headway/internal/status"
 	"github.com/headway/headway/internal/text"
 	"github.com/headway/headway/internal/verdict"
@@ -86,8 +87,11 @@ func (p *pass[T]) judgeWrapped(answer verdict.Answer) (err error) {
 			doubt = habits.Doubt(obj)
 		}
 	}
+	quiet := !slices.ContainsFunc(status.Differing(obj, p.copy.Start()), func(field string) bool { return field != "observedGeneration" })
+	if doubt == nil && err == nil && quiet && (p.metadataDiffers(obj) || p.metadataDiffers(p.session.Object())) {
+		doubt = habits.Prepared()
+	}
 	if doubt == nil {
-		quiet := !slices.ContainsFunc(status.Differing(obj, p.copy.Start()), func(field string) bool { return field != "observedGeneration" })
 		doubt = habits.Confirm(verdict.Call{RequeueAfter: answer.RequeueAfter, Quiet: quiet}, func() bool { return err == nil && p.readyWhen(p.own()) == nil })
 	}
 	if doubt != nil {
@@ -98,6 +102,17 @@ func (p *pass[T]) judgeWrapped(answer verdict.Answer) (err error) {
 		habits.Succeeded(answer)
 	}
 	return err
+}
+
+// metadataDiffers reports whether a newer version has other finalizers, labels or annotations than
+// the pass began with. The library's finalizer does not count.
+func (p *pass[T]) metadataDiffers(newer T) bool {
+	start := p.copy.Start()
+	added := func(name string) bool {
+		return !slices.Contains(start.GetFinalizers(), name) && (name != p.r.opts.Finalizer || p.r.opts.Cleanup == nil)
+	}
+	return newer.GetResourceVersion() != start.GetResourceVersion() &&
+		(slices.ContainsFunc(newer.GetFinalizers(), added) || !commit.TagsBetween(start, newer).Empty())
 }
 
 // own returns what a verdict has to leave as a wrapped function has it, or nil for any other function.
@@ -138,14 +153,15 @@ func (p *pass[T]) writesCopies() bool {
 }
 
 // unseenWrite reports whether the server's status has changed behind a wrapped function's copy,
-// so that the verdict was made without it. From then on, each call is followed by a read.
+// so that the verdict was made without it. From then on, each call is followed by a read. A
+// generation's first verdict also waits for a change of the metadata: see Habits.Prepared.
 func (p *pass[T]) unseenWrite(server T) bool {
 	unseen := p.memory.habits.Known() && !p.r.writesCopies.Load() && p.copy.Lacks(server)
 	if unseen {
 		p.r.writesCopies.Store(true)
 		p.memory.habits.WroteUnseen()
 	}
-	return unseen
+	return unseen || p.memory.habits.Known() && p.fresh() && !p.session.Wrote() && p.metadataDiffers(server) && !p.metadataDiffers(p.copy.Object())
 }
 
 // wakeOnEvent ends a wrapped function's backoff, as any event did before it was wrapped. The
@@ -164,13 +180,18 @@ func (p *pass[T]) rootStep() string {
 	return "(reconcile)"
 }
 
-// ownFinalizers returns the finalizers of obj that may be a wrapped function's to remove.
+// ownFinalizers returns the finalizers of obj that may be a wrapped function's to remove. The
+// library's is among them unless the library is known to have added it, since many functions
+// name theirs in the same way.
 func (r *Reconciler[T]) ownFinalizers(obj T) []string {
 	if !r.wrapped || r.opts.Cleanup != nil {
 		return nil
 	}
+	added := slices.ContainsFunc(obj.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool {
+		return e.Manager == r.opts.Name && e.FieldsV1 != nil && strings.Contains(e.FieldsV1.String(), `"f:finalizers"`)
+	})
 	return slices.DeleteFunc(slices.Clone(obj.GetFinalizers()), func(name string) bool {
-		return name == metav1.FinalizerDeleteDependents || name == metav1.FinalizerOrphanDependents || name == r.opts.Finalizer
+		return name == metav1.FinalizerDeleteDependents || name == metav1.FinalizerOrphanDependents || name == r.opts.Finalizer && added
 	})
 }
 
@@ -180,7 +201,7 @@ func (p *pass[T]) finalizeWrapped(ctx context.Context) error {
 	if err := p.r.opts.Reconcile(ctx, &p.handle, obj); err != nil {
 		return err
 	}
-	if left := p.r.ownFinalizers(obj); len(left) > 0 {
+	if left := slices.DeleteFunc(p.r.ownFinalizers(obj), func(name string) bool { return name == p.r.opts.Finalizer }); len(left) > 0 {
 		return retry.Waiting(errors.New("finalizers remain: "+text.Line(strings.Join(left, ", "), 256)), retry.Reason("FinalizersRemain"))
 	}
 	return nil

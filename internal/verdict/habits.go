@@ -30,8 +30,9 @@ type Habits struct {
 	last     Call
 	answered bool
 	trust    trust
-	// givenCause is set if the last call began with Reconciling or Stalled, and erased if it left no verdict.
-	givenCause, erased bool
+	// givenCause is set if the last call began with Reconciling or Stalled, and erased if it removed
+	// all of a verdict. preparing is set if it may only have prepared the object.
+	givenCause, erased, preparing bool
 	// ready is the Ready that the function was last seen to set, and given the one in its copy.
 	ready, given words
 	// written is the last Ready that the library wrote. A function may word a Ready and its cause
@@ -106,7 +107,7 @@ func (h *Habits) Prepare(obj shape.Object, ignore health.Ignore) {
 	if observed != h.shown {
 		view.SetObservedGeneration(h.shown)
 	}
-	h.given, h.givenCause = wordsOf(ready), cause != nil
+	h.given, h.givenCause, h.preparing = wordsOf(ready), cause != nil, false
 }
 
 // Note takes in the copy as the function has left it, and gives it back the observedGeneration
@@ -126,7 +127,7 @@ func (h *Habits) Note(obj, stored shape.Object, kept bool) {
 		view.SetObservedGeneration(onServer)
 	}
 	ready, cause := conditionOf(obj, conditions.Ready), causeOf(obj)
-	if h.erased = h.givenCause && cause == nil && ready == nil; ready == nil {
+	if h.erased = h.given != (words{}) && cause == nil && ready == nil; ready == nil {
 		h.ready = words{}
 	}
 	now, mirrored := wordsOf(ready), mirrors(ready, cause)

@@ -66,6 +66,20 @@ func (h *Habits) Confirm(c Call, ready func() bool) error {
 	return nil
 }
 
+// maxPreparing is how many calls may go to preparing an object. Some functions annotate it on every call.
+const maxPreparing = 3
+
+var errPreparing = retry.Waiting(errors.New("the reconciler has updated the object, and is to run again"), retry.Reason(reasonProgressing))
+
+// Prepared returns an error for a call that changed the object's metadata and said nothing else. Many
+// functions return after adding a finalizer, and do their work in the pass that this brings.
+func (h *Habits) Prepared() error {
+	if h.preparing = h.looks <= maxPreparing && h.observed != h.generation; h.preparing {
+		return errPreparing
+	}
+	return nil
+}
+
 // WroteUnseen notes that the last call has changed the status after all, through a copy.
 func (h *Habits) WroteUnseen() {
 	if h.trust == confirming && h.ahead {
@@ -80,7 +94,7 @@ type Erasing struct{ kept, erased atomic.Bool }
 // Learn takes in what the last call did with the Reconciling or Stalled that it found.
 func (e *Erasing) Learn(h *Habits) {
 	switch {
-	case h.erased:
+	case h.givenCause && h.erased:
 		e.erased.Store(true)
 	case h.givenCause:
 		e.kept.Store(true)
@@ -94,11 +108,11 @@ func (e *Erasing) Unknown() bool { return !e.kept.Load() && !e.erased.Load() }
 // erasing is nil for a function that does not write the status itself.
 func (h *Habits) Withhold(own *Own, erasing *Erasing) {
 	switch {
-	case erasing != nil && erasing.erased.Load() && !h.claimed:
+	case erasing != nil && (erasing.erased.Load() || erasing.Unknown() && h.erased) && !h.claimed:
 		own.Rewind = &h.before
 	case h.trust >= confirming:
 		own.Rewind = ptr.To(max(h.before, 0)) // Some schemas refuse -1, and Reconciling stays.
-	case erasing != nil && erasing.Unknown():
+	case h.preparing, erasing != nil && erasing.Unknown():
 		own.KeepsObserved = true
 	}
 }

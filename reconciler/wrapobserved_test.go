@@ -1,0 +1,137 @@
+package reconciler_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/headway/headway/conditions"
+	"github.com/headway/headway/kstatus"
+	"github.com/headway/headway/retry"
+)
+
+func TestEarlyReturnOnObservedGenerationHidesNoFailure(t *testing.T) {
+	for how, write := range writers {
+		t.Run(how, func(t *testing.T) {
+			f := newFixture(t)
+			f.adopt(func(ctx context.Context, w widget) (time.Duration, error) {
+				if w.Status.ObservedGeneration == w.Generation {
+					return 0, nil
+				}
+				err := f.step("work")(ctx)
+				return 0, errors.Join(err, write(ctx, f.Client(), w, func(w widget) { w.Status.ID = w.Spec.Color }))
+			}).Settle()
+			f.failing("work", retry.Waiting(errBoom)).Edit(recolor)
+			f.requireQuiet()
+			f.Restart()
+			f.requireQuiet()
+			f.expect(kstatus.InProgress)
+			assert.False(t, conditions.IsReady(f.Object()))
+
+			f.failing("work", nil).Settle()
+			f.expect(kstatus.Current)
+			clear(f.calls)
+			f.Restart()
+			f.poke()
+			assert.Zero(t, f.calls["work"])
+		})
+	}
+}
+
+func TestFunctionSeesTheObservedGenerationThatItSet(t *testing.T) {
+	for how, write := range writers {
+		t.Run(how, func(t *testing.T) {
+			f := newFixture(t)
+			f.adopt(func(ctx context.Context, w widget) (time.Duration, error) {
+				if w.Status.ObservedGeneration == w.Generation {
+					return time.Minute, nil
+				}
+				f.calls["start"]++
+				return time.Minute, write(ctx, f.Client(), w, func(w widget) { w.Status.ObservedGeneration = w.Generation })
+			}).Advance(time.Hour)
+			assert.Equal(t, 1, f.calls["start"])
+		})
+	}
+}
+
+func TestEarlyReturnOnAFreshCopyHidesNoFailure(t *testing.T) {
+	for name, fetchInto := range map[string]func(widget) widget{
+		"a variable of its own": func(widget) widget { return newWidget() },
+		"the object":            func(w widget) widget { return w },
+	} {
+		for _, failure := range []error{errBoom, retry.Waiting(errBoom)} {
+			t.Run(name, func(t *testing.T) {
+				f := newFixture(t).failing("work", failure)
+				f.adopt(func(ctx context.Context, given widget) (time.Duration, error) {
+					w := fetchInto(given)
+					if err := f.Client().Get(ctx, clientKey(given), w); err != nil || w.Status.ObservedGeneration == w.Generation {
+						return 0, err
+					}
+					if err := f.step("work")(ctx); err != nil {
+						return 0, err
+					}
+					w.Status.ObservedGeneration = w.Generation
+					return 0, f.Client().Status().Update(ctx, w)
+				})
+				for range 2 {
+					seen := len(f.verdicts())
+					f.Advance(time.Minute)
+					f.Restart()
+					f.Advance(time.Minute)
+					require.NotContains(t, f.verdicts()[seen:], kstatus.Current, "%s", f.Timeline())
+					require.NotContains(t, f.log.String(), "Slowing down")
+
+					f.failing("work", nil).poke()
+					f.Advance(time.Minute)
+					f.expect(kstatus.Current)
+					f.failing("work", failure).Edit(func(w widget) { w.Spec.Color += "er" })
+				}
+			})
+		}
+	}
+}
+
+func TestConfirmingRepeatsNoWorkThatObservedGenerationGuards(t *testing.T) {
+	for how, write := range writers {
+		t.Run(how, func(t *testing.T) {
+			f := newFixture(t)
+			f.adopt(func(ctx context.Context, w widget) (time.Duration, error) {
+				if w.Status.ObservedGeneration == w.Generation {
+					return 0, nil
+				}
+				if f.calls["work"]++; f.calls["work"] == 1 {
+					return 0, errBoom
+				}
+				return 0, write(ctx, f.Client(), w, func(w widget) { w.Status.ObservedGeneration = w.Generation })
+			}).requireQuiet()
+			f.expect(kstatus.Current)
+			assert.Equal(t, 2, f.calls["work"])
+		})
+	}
+}
+
+func TestErasingTheVerdictNeverMakesTheObjectCurrent(t *testing.T) {
+	for how, write := range writers {
+		t.Run(how, func(t *testing.T) {
+			available := metav1.ConditionFalse
+			f := newFixture(t)
+			f.adopt(func(ctx context.Context, w widget) (time.Duration, error) {
+				return 0, write(ctx, f.Client(), w, func(w widget) {
+					w.Status.Conditions = nil
+					say(w, "Available", available)
+				})
+			}).Advance(20 * time.Second)
+			assert.Equal(t, []kstatus.Status{kstatus.InProgress}, f.verdicts())
+			for _, available = range []metav1.ConditionStatus{"True", "False"} {
+				f.poke()
+				f.Advance(20 * time.Second)
+			}
+			assert.Equal(t, []kstatus.Status{kstatus.InProgress, kstatus.Current, kstatus.InProgress}, f.verdicts())
+		})
+	}
+}
