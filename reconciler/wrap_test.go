@@ -38,7 +38,7 @@ func say(w widget, conditionType string, status metav1.ConditionStatus) {
 
 // writers are the ways in which a function gets a change of its status to the server.
 var writers = map[string]func(ctx context.Context, c client.Client, w widget, edit func(widget)) error{
-	"not at all": func(_ context.Context, _ client.Client, w widget, edit func(widget)) error { edit(w); return nil },
+	"not at all": func(_ context.Context, _ client.Client, w widget, edit func(widget)) error { edit(w); return nil }, //nolint:unparam // It has the type of the others.
 	"by an update": func(ctx context.Context, c client.Client, w widget, edit func(widget)) error {
 		edit(w)
 		return c.Status().Update(ctx, w)
