@@ -110,17 +110,16 @@ func (r *report) notFromFuture() (findings []error) {
 	return findings
 }
 
-// atWork reports whether the object is Reconciling for its generation. observedGeneration may
-// wait then, since the verdict is InProgress either way.
+// atWork reports whether the object is Reconciling. observedGeneration may lag behind the
+// conditions then, since the verdict is InProgress either way.
 func (r *report) atWork() bool {
-	c := meta.FindStatusCondition(r.Conditions, conditions.Reconciling)
-	return c != nil && c.Status == metav1.ConditionTrue && c.ObservedGeneration == r.generation
+	return meta.IsStatusConditionTrue(r.Conditions, conditions.Reconciling)
 }
 
 func (r *report) stampedTogether() (findings []error) {
 	for _, c := range append([]*metav1.Condition{r.ready}, r.causes...) {
 		if c != nil && r.stamped && r.ObservedGeneration != nil && c.ObservedGeneration != *r.ObservedGeneration &&
-			(!r.atWork() || c.ObservedGeneration != r.generation) {
+			(!r.atWork() || c.ObservedGeneration < *r.ObservedGeneration) {
 			findings = append(findings, fmt.Errorf("%s is stamped with generation %d, but status.observedGeneration is %d", c.Type, c.ObservedGeneration, *r.ObservedGeneration))
 		}
 	}
