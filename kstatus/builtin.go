@@ -42,7 +42,11 @@ func judgeBuiltIn(obj shape.Object, kind string) Verdict {
 	case "Job":
 		return doneIf(conditions.IsTrue(u, "Complete"), v.Message)
 	case "StatefulSet", "ReplicationController": // cli-utils counts no pods under OnDelete.
-		ready, _, _ := unstructured.NestedInt64(u.Object, "status", "readyReplicas")
+		counted := "readyReplicas"
+		if seconds, _, _ := unstructured.NestedInt64(u.Object, "spec", "minReadySeconds"); seconds > 0 {
+			counted = "availableReplicas"
+		}
+		ready, _, _ := unstructured.NestedInt64(u.Object, "status", counted)
 		wanted, err := strconv.ParseInt(shape.Scalar(obj, "spec", "replicas"), 10, 64)
 		if err != nil {
 			wanted = 1 // The server's default.
@@ -68,12 +72,15 @@ func judgeBuiltIn(obj shape.Object, kind string) Verdict {
 }
 
 // judgePod leaves a Pod that cannot be scheduled waiting, as an autoscaler may add a node.
+// A Pod that is not always restarted runs to an end, like a Job.
 func judgePod(u *unstructured.Unstructured, v Verdict) Verdict {
-	switch phase := shape.Scalar(u, "status", "phase"); {
+	switch phase, restart := shape.Scalar(u, "status", "phase"), shape.Scalar(u, "spec", "restartPolicy"); {
 	case phase == "Failed":
 		return Verdict{Failed, text.Explain("Pod has failed", shape.Scalar(u, "status", "message"))}
 	case phase == "Pending" && v.Status == Failed:
 		return waiting("Pod has not been scheduled")
+	case phase == "Running" && v.Status == Current && (restart == "Never" || restart == "OnFailure"):
+		return waiting(`Pod has not finished; if it is meant to keep running, use kstatus.ByCondition(pod, "Ready")`)
 	}
 	return v
 }

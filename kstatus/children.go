@@ -5,6 +5,7 @@ import (
 	"errors"
 	"reflect"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -88,12 +89,16 @@ func judgeCustom(obj shape.Object) Verdict {
 	if health.Observed(obj) == health.Stale {
 		return unobserved
 	}
-	if e := health.Read(obj, health.Ignore{}); e.Sign != health.Unknown {
-		return verdictOf(e)
-	}
 	status, err := shape.StatusOf(obj)
 	if err != nil {
 		return waiting(err.Error())
+	}
+	e := health.Read(obj, health.Ignore{})
+	if e.Sign != health.Negative {
+		e = cmp.Or(objection(obj, status), e)
+	}
+	if e.Sign != health.Unknown {
+		return verdictOf(e)
 	}
 	if _, loose := obj.(*unstructured.Unstructured); !loose {
 		if t := shape.StatusType(obj); t == nil || t.Kind() == reflect.Struct && t.NumField() == 0 {
@@ -104,6 +109,25 @@ func judgeCustom(obj shape.Object) Verdict {
 		}
 	}
 	return waiting("its status does not say that it is ready; " + giveRule)
+}
+
+// changes are conditions that are True while a new spec is rolled out.
+var changes = strings.Fields("Updating Upgrading UpdateInProgress UpgradeInProgress RollingUpdate RollingOut ScalingUp ScalingDown Restarting")
+
+// objection returns what a parent must wait for even if the child is Ready. Many kinds
+// stay Ready while they roll out, and Cluster API's leave status.ready set when they fail.
+func objection(obj shape.Object, status shape.Status) health.Evidence {
+	for _, c := range status.Conditions() {
+		if slices.Contains(changes, c.Type) && strings.EqualFold(string(c.Status), "True") {
+			return health.OfCondition(obj, &c, health.Negative)
+		}
+	}
+	for _, name := range []string{"failureMessage", "failureReason"} {
+		if value := shape.Scalar(obj, "status", name); value != "" {
+			return health.Evidence{Sign: health.Negative, Name: "status." + name, Value: value}
+		}
+	}
+	return health.Evidence{}
 }
 
 // verdictOf calls only Stalled a failure: a controller may recover from anything else.

@@ -43,6 +43,8 @@ func TestBuiltInChildrenNeedEvidence(t *testing.T) {
 	const (
 		onDelete = "spec: {replicas: 3, updateStrategy: {type: OnDelete}}, "
 		balancer = "spec: {type: LoadBalancer, clusterIP: 10.0.0.1}, "
+		readyPod = "status: {phase: Running, conditions: [{type: Ready, status: 'True'}]}"
+		slowSet  = "spec: {replicas: 1, minReadySeconds: 60}, status: {observedGeneration: 2, replicas: 1, currentReplicas: 1, readyReplicas: 1, "
 		address  = "status: {loadBalancer: {ingress: [{hostname: a.example.com}]}}"
 	)
 	for _, tc := range []struct{ apiVersion, kind, body, want string }{
@@ -51,6 +53,12 @@ func TestBuiltInChildrenNeedEvidence(t *testing.T) {
 		{"batch/v1", "Job", "status: {conditions: [{type: Failed, status: 'True'}]}", "^failed"},
 		{"v1", "Pod", "status: {phase: Failed, message: evicted}", "^failed.*evicted"},
 		{"v1", "Pod", "status: {phase: Succeeded}", "^done"},
+		{"v1", "Pod", "spec: {restartPolicy: Always}, " + readyPod, "^done"},
+		{"v1", "Pod", "spec: {restartPolicy: Never}, " + readyPod, "^waiting.*not finished"},
+		{"v1", "Pod", "spec: {restartPolicy: OnFailure}, " + readyPod, "^waiting.*not finished"},
+		{"v1", "Pod", "spec: {restartPolicy: Never}, status: {phase: Succeeded}", "^done"},
+		{"apps/v1", "StatefulSet", slowSet + "availableReplicas: 0}", "^waiting.*0/1"},
+		{"apps/v1", "StatefulSet", slowSet + "availableReplicas: 1}", "^done"},
 		{"v1", "Pod", "status: {phase: Unknown}", "^waiting"},
 		{"v1", "Pod", "status: {phase: Pending, conditions: [{type: PodScheduled, status: 'False', reason: Unschedulable}]}", "^waiting"},
 		{"apps/v1", "StatefulSet", onDelete + "status: {}", "^waiting.*0/3"},
@@ -122,6 +130,20 @@ func TestCustomChildrenNeedEvidence(t *testing.T) {
 			assert.Regexp(t, want, outcomeOf(u), body)
 			assert.Regexp(t, want, outcomeOf(&struct{ unstructured.Unstructured }{*u}), "embedded: %s", body)
 		}
+	}
+}
+
+func TestReadyChildThatIsChangingOrBrokenIsNotDone(t *testing.T) {
+	const ready = "conditions: [{type: Ready, status: 'True'}, "
+	for status, want := range map[string]string{
+		ready + "{type: RollingUpdate, status: 'True'}]":                                  "^waiting.*RollingUpdate is True",
+		ready + "{type: Updating, status: 'False'}]":                                      "^done",
+		ready + "{type: BackupInProgress, status: 'True'}]":                               "^done",
+		"conditions: [{type: Updating, status: 'True'}, {type: Stalled, status: 'True'}]": "^failed",
+		"ready: true, failureReason: UpdateError":                                         "^waiting.*status.failureReason is UpdateError",
+		"ready: true, failureMessage: ''":                                                 "^done",
+	} {
+		assert.Regexp(t, want, outcomeOf(child(t, "example.com/v1", "K", "status: {"+status+"}")), status)
 	}
 }
 

@@ -103,6 +103,11 @@ const (
 	addProgress   = "add Progress progress.Status `json:\"progress,omitempty\"` to the status struct, with the marker +optional, or regenerate the CRD"
 )
 
+const (
+	longReason  = "StoreMisconfigured" // As long as any of the library's own.
+	longMessage = 10240                // Where package conditions cuts the message of a type that it does not know.
+)
+
 var (
 	// Any condition type has the first two.
 	conditionFields = strings.Fields("type status reason message lastTransitionTime observedGeneration")
@@ -165,6 +170,20 @@ func (v *crdVersion) check(opts CRDOptions) (lacks []string) {
 		lack(!name.admits(conditions.Ready) || !name.admits(conditions.Reconciling) || !name.admits(conditions.Stalled),
 			"the type of a condition cannot be each of Ready, Reconciling and Stalled", "remove its +kubebuilder:validation:Enum or Pattern")
 		lack(reason != nil && reason.Enum != nil, "the reason of a condition is an enum", "remove its +kubebuilder:validation:Enum")
+		lack(reason != nil && reason.Enum == nil && !reason.admits(longReason), "the reason of a condition cannot be "+longReason,
+			"remove its +kubebuilder:validation:MaxLength or Pattern")
+		message, limit := condition.field("message"), status.field("conditions").MaxItems
+		lack(message != nil && message.MaxLength != nil && *message.MaxLength < longMessage, "the message of a condition is too short for some errors",
+			"raise its +kubebuilder:validation:MaxLength to 32768")
+		lack(limit != nil && *limit < 3, "status.conditions has no room for Ready, its cause and Paused", "remove its +kubebuilder:validation:MaxItems")
+		for _, name := range conditionFields {
+			want := "string"
+			if name == "observedGeneration" {
+				want = "integer"
+			}
+			f := condition.field(name)
+			lack(f != nil && f.Type != "" && f.Type != want, "the "+name+" of a condition is no "+want, "give it the type that it has in metav1.Condition")
+		}
 	}
 	if opts.RecordsInStatus {
 		if ledger := status.field("progress").element(); ledger.missing(ledgerFields) != nil {

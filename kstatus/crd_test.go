@@ -88,6 +88,11 @@ func TestCheckCRDNamesWhatToAdd(t *testing.T) {
 		"required heartbeat":       {[]edit{put(conditionPath+"/required/-", `"lastHeartbeatTime"`)}, []string{"must have lastHeartbeatTime"}},
 		"enum of types":            {[]edit{put(conditionPath+"/properties/type/enum", `["Ready"]`)}, []string{"Ready, Reconciling and Stalled"}},
 		"enum of reasons":          {[]edit{put(conditionPath+"/properties/reason/enum", `["Fine"]`)}, []string{"reason of a condition is an enum"}},
+		"short reason":             {[]edit{put(conditionPath+"/properties/reason/maxLength", `10`)}, []string{"reason of a condition cannot be"}},
+		"short message":            {[]edit{put(conditionPath+"/properties/message/maxLength", `256`)}, []string{"raise its +kubebuilder:validation:MaxLength"}},
+		"one condition":            {[]edit{put(statusPath+"/properties/conditions/maxItems", `1`)}, []string{"no room for Ready"}},
+		"boolean status":           {[]edit{put(conditionPath+"/properties/status", `{"type":"boolean"}`)}, []string{"status of a condition is no string"}},
+		"Unix time":                {[]edit{put(conditionPath+"/properties/lastTransitionTime", `{"type":"integer"}`)}, []string{"lastTransitionTime of a condition is no string"}},
 		"bad storage version":      {[]edit{put("/spec/versions/-", `{"name":"v0","storage":true}`)}, []string{"v0", "v0", "v0", "v0"}},
 		"lossy storage version": {[]edit{put("/spec/versions/-", `{"name":"v0","storage":true,"schema":{"openAPIV3Schema":{"properties":{"status":{"default":{"observedGeneration":-1},`+open+
 			`,"properties":{"conditions":{"items":{"properties":{"type":{},"status":{},"reason":{},"message":{},"lastTransitionTime":{}}}}}}}}}}`)}, []string{"v0: this storage version drops observedGeneration"}},

@@ -22,7 +22,7 @@ type node struct {
 	Minimum, Maximum                   *float64
 	ExclusiveMinimum, ExclusiveMaximum bool
 	MinLength, MinItems, MinProperties float64
-	MaxLength                          *float64
+	MaxLength, MaxItems                *float64
 }
 
 var keepsAll = &node{KeepsUnknown: true}
