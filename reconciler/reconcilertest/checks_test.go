@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -212,7 +213,7 @@ func TestWrappedFunctionThatWritesItsOwnObjectIsExplored(t *testing.T) {
 
 func TestExploreAllowsForChildrenThatRightlyVary(t *testing.T) {
 	reconcilertest.Explore(t, 1, func(t reconcilertest.TB) bool {
-		suffix := rand.Text()
+		suffix := strings.ToLower(rand.Text())
 		return conditions.IsReady(start(t, config(func(ctx context.Context, s *sim, _ *reconciler.Pass, w widget) error {
 			secret := &corev1.Secret{ObjectMeta: ownedBy(w, "password")}
 			_, err := controllerutil.CreateOrUpdate(ctx, s.Client(), secret, func() error {

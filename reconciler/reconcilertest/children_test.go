@@ -268,3 +268,14 @@ func TestPlayReachesAnObjectWhoseMainControllerIsAnother(t *testing.T) {
 	s.Play(kstatus.Current, s.Settle())
 	assert.Equal(t, kstatus.Current, verdictOf(s.Settle()))
 }
+
+func TestUIDsAreUUIDsThatStartDifferently(t *testing.T) {
+	s, starts := start(t, config(idle)), map[string]bool{}
+	for _, name := range []string{"a", "b", "c"} {
+		cm := &corev1.ConfigMap{ObjectMeta: named(name)}
+		require.NoError(t, s.Client().Create(background, cm))
+		require.Regexp(t, `^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`, string(cm.UID))
+		starts[string(cm.UID[:5])] = true
+	}
+	assert.Len(t, starts, 3)
+}

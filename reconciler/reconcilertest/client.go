@@ -35,7 +35,7 @@ func (s *simulation[T]) newClient() client.Client {
 		object = client.Object
 	)
 	cached := reader[T]{s, true}
-	return interceptor.NewClient(newFake(s.scheme()).Build(), interceptor.Funcs{
+	return interceptor.NewClient(newFake(s.scheme()).WithRESTMapper(builtInMapper()).Build(), interceptor.Funcs{
 		Get: func(ctx ctx, _ c, key client.ObjectKey, obj object, opts ...client.GetOption) error {
 			return cached.Get(ctx, key, obj, opts...)
 		},

@@ -24,7 +24,10 @@ const (
 func (s *Sim[T]) Settle() T {
 	s.t.Helper()
 	end := s.clock.Now().Add(horizon)
-	s.runWhile(func(it *item) bool { return it.dueBy(end) && !s.idle(it) })
+	s.runWhile(func(it *item) bool {
+		// A fault from Explore near the end must leave time to recover.
+		return (it.dueBy(end) || it.dueBy(s.faults.lastStrike.Add(horizon))) && !s.idle(it)
+	})
 	if s.gaps.open {
 		return s.Object()
 	}

@@ -76,7 +76,7 @@ func (s *simulation[T]) endState() simEnd {
 
 // withoutIssued blanks UIDs and generated names, which count up with every try.
 func withoutIssued(text string) string {
-	if !strings.Contains(text, "uid-") && !strings.Contains(text, "zz") {
+	if !strings.Contains(text, uidMiddle) && !strings.Contains(text, "zz") {
 		return text
 	}
 	return issuedText.ReplaceAllString(text, "*")
@@ -84,7 +84,12 @@ func withoutIssued(text string) string {
 
 // baseline is the ends of two runs without faults. What differs between their
 // children, such as a random password, is not compared.
-type baseline struct{ calm, again end }
+type baseline struct {
+	calm, again end
+	// These run the scenario with other resource versions, and with other generations
+	// too. That shows what the controller derives from those numbers.
+	otherVersions, otherGenerations func() end
+}
 
 var exportAll = cmp.Exporter(func(reflect.Type) bool { return true })
 
@@ -93,7 +98,36 @@ func (b baseline) diff(got end, faults schedule) string {
 	if reflect.DeepEqual(b.calm, got) {
 		return ""
 	}
-	return cmp.Diff(b.comparable(b.calm, faults), b.comparable(got, faults), exportAll, cmpopts.EquateEmpty())
+	want, got := b.comparable(b.calm, faults), b.comparable(got, faults)
+	if cmp.Equal(want, got, exportAll, cmpopts.EquateEmpty()) {
+		return ""
+	}
+	other := b.otherVersions
+	if faults.has(SpecEdit) {
+		other = b.otherGenerations
+	}
+	shifted := b.comparable(other(), faults)
+	return cmp.Diff(want.withoutDerived(want, shifted), got.withoutDerived(want, shifted), exportAll, cmpopts.EquateEmpty())
+}
+
+// withoutDerived leaves out the fields that differ between a run and a shifted one,
+// and the kinds of children whose names do.
+func (e end) withoutDerived(calm, shifted end) end {
+	e.Sims = slices.Clone(e.Sims)
+	for i := range min(len(e.Sims), len(calm.Sims), len(shifted.Sims)) {
+		sim, a, b := &e.Sims[i], calm.Sims[i], shifted.Sims[i]
+		if !maps.EqualFunc(a.Objects, b.Objects, func(x, y fields) bool { return x["verdict"] == y["verdict"] }) {
+			continue // The controller goes another way, so its fields say nothing about this one.
+		}
+		children := map[string]map[string]fields{}
+		for kind, byName := range sim.Children {
+			if sameNames(a.Children[kind], b.Children[kind]) {
+				children[kind] = agreed(byName, a.Children[kind], b.Children[kind])
+			}
+		}
+		sim.Objects, sim.Children = agreed(sim.Objects, a.Objects, b.Objects), children
+	}
+	return e
 }
 
 func (b baseline) comparable(e end, faults schedule) end {
@@ -116,16 +150,24 @@ func (b baseline) comparable(e end, faults schedule) end {
 func steady(children, a, b map[string]map[string]fields) map[string]map[string]fields {
 	result := map[string]map[string]fields{}
 	for kind, byName := range children {
-		result[kind] = map[string]fields{}
-		if !maps.EqualFunc(a[kind], b[kind], func(_, _ fields) bool { return true }) {
-			result[kind]["all"] = fields{"count": len(byName)}
-			continue
+		result[kind] = map[string]fields{"all": {"count": len(byName)}}
+		if sameNames(a[kind], b[kind]) {
+			result[kind] = agreed(byName, a[kind], b[kind])
 		}
-		for name, state := range byName {
-			state = maps.Clone(state)
-			maps.DeleteFunc(state, func(path string, _ any) bool { return a[kind][name][path] != b[kind][name][path] })
-			result[kind][name] = state
-		}
+	}
+	return result
+}
+
+func sameNames(a, b map[string]fields) bool {
+	return maps.EqualFunc(a, b, func(_, _ fields) bool { return true })
+}
+
+// agreed returns the objects without the fields that differ between a and b.
+func agreed(objects, a, b map[string]fields) map[string]fields {
+	result := map[string]fields{}
+	for name, state := range objects {
+		result[name] = maps.Clone(state)
+		maps.DeleteFunc(result[name], func(path string, _ any) bool { return a[name][path] != b[name][path] })
 	}
 	return result
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // replayVariable names the environment variable that makes Explore run one schedule.
@@ -38,8 +39,19 @@ func Explore[W any](t TB, maxFaults int, scenario func(t TB) (world W)) (runs in
 		return trial
 	}
 	calm := run(nil)
-	expected := baseline{calm.end, run(nil).end}
-	if problem := calm.problem(baseline{expected.again, expected.calm}); problem != "" {
+	shifted := func(by offsets) func() end {
+		return sync.OnceValue(func() end {
+			trial := &trial{offsets: by, applies: known}
+			if trial.run(func() any { return scenario(trial) }); len(trial.errors) > 0 {
+				return calm.end // The scenario counts on the usual numbers.
+			}
+			return trial.end
+		})
+	}
+	expected := baseline{calm.end, run(nil).end, shifted(offsets{version: 1000}), shifted(offsets{version: 1000, generation: 1000})}
+	reversed := expected
+	reversed.calm, reversed.again = expected.again, expected.calm
+	if problem := calm.problem(reversed); problem != "" {
 		t.Errorf("the scenario fails, or ends differently each time, even without faults:\n%s", problem)
 		return runs
 	}

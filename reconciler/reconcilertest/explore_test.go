@@ -1,8 +1,11 @@
 package reconcilertest_test
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"regexp"
 	"testing"
 
@@ -13,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	"github.com/headway/headway/kstatus"
 	"github.com/headway/headway/progress"
 	"github.com/headway/headway/reconciler"
 	"github.com/headway/headway/reconciler/reconcilertest"
@@ -138,4 +142,43 @@ func TestOthersPlayTheControllerOfAChild(t *testing.T) {
 		}
 	}
 	assert.Greater(t, reconcilertest.Explore(t, 1, func(t reconcilertest.TB) bool { return start(t, c).Settle() != nil }), 20)
+}
+
+func TestExploreIgnoresWhatIsDerivedFromVersions(t *testing.T) {
+	explore := func(size func(current, wanted string) string) string {
+		c := config(func(ctx context.Context, s *sim, _ *reconciler.Pass, w widget) error {
+			settings, user := child(w), &corev1.ConfigMap{ObjectMeta: named("user")}
+			if _, err := controllerutil.CreateOrUpdate(ctx, s.Client(), settings, func() error {
+				settings.Data = map[string]string{"size": size(settings.Data["size"], w.Spec.Size)}
+				return nil
+			}); err != nil {
+				return err
+			}
+			w.Status.ID = fmt.Sprint("revision-", w.Generation)
+			if err := s.Client().Create(ctx, &corev1.Secret{ObjectMeta: named(w.Status.ID)}); client.IgnoreAlreadyExists(err) != nil {
+				return err
+			}
+			_, err := controllerutil.CreateOrUpdate(ctx, s.Client(), user, func() error {
+				user.Annotations = map[string]string{"checksum": fmt.Sprintf("%x", sha256.Sum256([]byte(settings.ResourceVersion))), "revision": w.Status.ID}
+				return nil
+			})
+			return err
+		})
+		c.Disturb = resize("large")
+		return failuresOf(func(t reconcilertest.TB) {
+			reconcilertest.Explore(t, 1, func(t reconcilertest.TB) bool { return start(t, c).Settle() != nil })
+		})
+	}
+	assert.Empty(t, explore(func(_, wanted string) string { return wanted }))
+	assert.Contains(t, explore(func(current, wanted string) string { return cmp.Or(current, wanted) }), "data.size", "the size is never updated")
+}
+
+func TestExploreLeavesTimeToRecoverFromALateFault(t *testing.T) {
+	reconcilertest.Explore(t, 1, func(t reconcilertest.TB) bool {
+		w := start(t, config(func(ctx context.Context, s *sim, _ *reconciler.Pass, _ widget) error {
+			return s.Client().Create(ctx, &corev1.ConfigMap{ObjectMeta: named("Refused")}) // Stalls, and is tried again at times.
+		})).Settle()
+		assert.Equal(t, kstatus.Failed, verdictOf(w))
+		return true
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -70,9 +71,10 @@ func writeFaults(verb string) []Fault {
 
 // faults is the state of a Sim's fault injection.
 type faults struct {
-	intercept func(Call) error
-	trial     *trial
-	requests  []Call
+	intercept  func(Call) error
+	trial      *trial
+	lastStrike time.Time // Of the trial's faults.
+	requests   []Call
 	// disturbed has a SpecEdit that is not taken back yet, and was undisturbed before.
 	disturbed   *history
 	undisturbed *unstructured.Unstructured
@@ -153,6 +155,9 @@ func (s *simulation[T]) pick(c Call, possible []Fault) (fault Fault, err error) 
 	}
 	if s.faults.trial != nil && err == nil && fault == "" {
 		fault = s.faults.trial.next(c, possible, s.config.SkipFaults)
+		if fault != "" {
+			s.faults.lastStrike = s.clock.Now()
+		}
 	}
 	return fault, err
 }

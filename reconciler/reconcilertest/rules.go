@@ -2,6 +2,7 @@ package reconcilertest
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"reflect"
@@ -21,7 +22,10 @@ import (
 // The API server's rules for what a write may change.
 
 // issuedText matches what the server puts into UIDs and generated names.
-var issuedText = regexp.MustCompile(`uid-([a-z][a-z0-9]*-)?\d+|zz\d{3,}`)
+var issuedText = regexp.MustCompile(`[0-9a-f]{8}` + uidMiddle + `\d{12}|zz\d{3,}`)
+
+// uidMiddle is the same in all UIDs. They are UUIDs, since controllers cut names from them.
+const uidMiddle = "-0000-4000-8000-"
 
 // generateName completes a name. As on a real server, it stays within 63 characters.
 func (s *server) generateName(prefix string) string {
@@ -36,11 +40,12 @@ func (s *server) initialize(kind schema.GroupVersionKind, u *unstructured.Unstru
 	prefix := "uid-" + series
 	s.issued[prefix]++
 	u.SetGroupVersionKind(kind)
-	u.SetUID(types.UID(fmt.Sprint(prefix, s.issued[prefix])))
+	digest := sha256.Sum256(fmt.Append(nil, prefix, s.issued[prefix]))
+	u.SetUID(types.UID(fmt.Sprintf("%x%s%012d", digest[:4], uidMiddle, s.issued[prefix])))
 	u.SetCreationTimestamp(metav1.NewTime(s.clock.Now()))
 	u.SetDeletionTimestamp(nil)
 	if u.SetGeneration(0); hasGeneration(kind) {
-		u.SetGeneration(1)
+		u.SetGeneration(s.offsets.generation + 1)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -60,8 +61,15 @@ type server struct {
 	all    []*history
 	byKind map[schema.GroupVersionKind][]*history
 	// issued counts the UIDs and the generated names that were given out, by their prefix.
-	issued map[string]int
-	family family
+	issued  map[string]int
+	family  family
+	offsets offsets
+}
+
+// offsets are added to all resource versions, and to the generations of all objects.
+type offsets struct {
+	version    int
+	generation int64
 }
 
 func newServer(clock clock.PassiveClock, watch func(change)) *server {
@@ -72,6 +80,9 @@ func newServer(clock clock.PassiveClock, watch func(change)) *server {
 }
 
 func (s *server) at(i id) *history {
+	if builtInScopes()[i.kind] == meta.RESTScopeRoot {
+		i.key.Namespace = "" // A client leaves it out of the request.
+	}
 	h := s.objects[i]
 	if h == nil {
 		h = &history{id: i, versions: [][]byte{nil}}
@@ -89,7 +100,7 @@ func (s *server) commit(h *history, u *unstructured.Unstructured, what string) {
 	c := change{history: h, before: h.live, what: what}
 	var data []byte
 	if u.GetDeletionTimestamp() == nil || len(u.GetFinalizers()) > 0 {
-		u.SetResourceVersion(strconv.Itoa(len(h.versions)))
+		u.SetResourceVersion(strconv.Itoa(s.offsets.version + len(h.versions)))
 		c.after, data = u, marshal(u)
 	}
 	h.live, h.versions = c.after, append(h.versions, data)

@@ -101,7 +101,7 @@ func New[T progress.Object](t TB, config Config[T]) *Sim[T] {
 		s.fail("reconcilertest.Config.Options is not set")
 	}
 	if trial, ok := t.(*trial); ok {
-		s.faults.trial, s.applies = trial, trial.applies
+		s.faults.trial, s.applies, s.server.offsets = trial, trial.applies, trial.offsets
 		trial.sims = append(trial.sims, s)
 	}
 	s.start()

@@ -10,6 +10,7 @@ import (
 // trial is one run of a scenario, and the scenario's TB.
 type trial struct {
 	schedule schedule
+	offsets  offsets
 	applies  applies // Shared by all runs.
 	calls    []site
 	sims     []triedSim

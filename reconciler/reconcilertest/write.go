@@ -104,6 +104,7 @@ func (s *simulation[T]) outcome(h *history, r request) (u *unstructured.Unstruct
 	if u, err = r.object(h); err != nil {
 		return nil, false, err
 	}
+	u.SetNamespace(h.key.Namespace)
 	if h.live == nil && s.calling() {
 		delete(u.Object, "status") // The test may start from any status.
 	}
@@ -117,7 +118,11 @@ func (s *simulation[T]) outcome(h *history, r request) (u *unstructured.Unstruct
 	} else if u, changed, err = h.updated(u, r.status, r.manager); err != nil {
 		return nil, false, err
 	}
-	if changed && s.config.Admit != nil && s.calling() && s.reconciles(h) {
+	switch {
+	case !changed || !s.calling():
+	case !s.reconciles(h) && !r.status:
+		err = h.validate(u, s.first.key.Namespace != "")
+	case s.reconciles(h) && s.config.Admit != nil:
 		err = s.config.Admit(s.decode(marshal(u)))
 	}
 	return u, changed, err
