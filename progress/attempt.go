@@ -25,10 +25,18 @@ type Attempt struct {
 
 type attemptKey struct{}
 
-// running is what a handler's context holds.
+// running is a handler's context. It saves the allocation of context.WithValue.
 type running struct {
+	context.Context //nolint:containedctx // It is one.
 	Attempt
 	key *keySource // Nil for an Ensure.
+}
+
+func (a *running) Value(key any) any {
+	if key == (attemptKey{}) {
+		return a
+	}
+	return a.Context.Value(key)
 }
 
 // AttemptFrom returns the attempt that a handler's context belongs to, or the

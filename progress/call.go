@@ -8,8 +8,6 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
-
-	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 const maxName = 128
@@ -49,11 +47,14 @@ type call struct {
 // it with setInput and claim.
 func newCall[O Option](r *Run, c *call, name string, once bool, opts []O) error {
 	if len(opts) > 0 {
-		r.scratch = settings{} // Options take a pointer, which would move c to the heap.
+		if r.scratch == nil { // Options take a pointer, which would move c to the heap.
+			r.scratch = new(settings)
+		}
+		*r.scratch = settings{}
 		for _, opt := range opts {
 			r.scratch.apply(opt)
 		}
-		c.settings = r.scratch
+		c.settings = *r.scratch
 	}
 	parent := r.current()
 	c.name, c.label, c.once = within(parent.name, name), within(parent.label, name), once
@@ -107,11 +108,10 @@ func checkName(name string) error {
 
 // claim notes that the pass has called the step.
 func (r *Run) claim(name string) error {
-	n := len(r.called)
-	if n >= MaxSteps {
+	if r.called.len() >= MaxSteps {
 		return errTooManySteps
 	}
-	if r.called[name] = (sets.Empty{}); len(r.called) == n {
+	if !r.called.add(name) {
 		return errors.New("it was called twice in one pass: give each step its own name, or use Each")
 	}
 	return nil

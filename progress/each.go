@@ -97,7 +97,7 @@ const (
 )
 
 func (r *Run) members(group *call, keys []string) ([]member, error) {
-	if len(r.called)+len(keys) >= MaxSteps {
+	if r.called.len()+len(keys) >= MaxSteps {
 		return nil, errTooManySteps
 	}
 	if err := cmp.Or(r.claim(group.name), r.checkKeys(keys)); err != nil {

@@ -28,7 +28,7 @@ func (r *Run) forget(name string) (dropped string) {
 		f.forget = append(f.forget, name)
 		return ""
 	}
-	if r.called.Has(target) {
+	if r.called.has(target) {
 		r.records.all() // Sorts this pass's records in.
 	}
 	r.dropTree(r.caller, target)
@@ -43,7 +43,7 @@ func (r *Run) notInside(f *frame) []string {
 // forgetOutside drops the steps that a handler which has ended gave to Forget.
 func (r *Run) forgetOutside(names []string) {
 	for _, name := range names {
-		if len(r.frames) > 0 && r.called.Has(r.forget(name)) { // This pass has gone by it.
+		if len(r.frames) > 0 && r.called.has(r.forget(name)) { // This pass has gone by it.
 			r.due = earliest(r.due, r.now().Add(soon))
 		}
 	}
@@ -73,7 +73,7 @@ func (r *Run) find(parent, path string) string {
 }
 
 func (r *Run) known(name string) bool {
-	return r.called.Has(name) || r.recorded(name) || r.records.get(owedPrefix+name).State != "" || r.records.get(seenPrefix+name).State != ""
+	return r.called.has(name) || r.recorded(name) || r.records.get(owedPrefix+name).State != "" || r.records.get(seenPrefix+name).State != ""
 }
 
 // recorded reports whether a step, or any inside it, has a record.

@@ -32,7 +32,8 @@ func (r *Run) invoke(ctx context.Context, c *call, t *turn, h Handler) {
 		defer cancel()
 	}
 
-	err := r.gate.outside(context.WithValue(ctx, attemptKey{}, t.attempt), h, &end.stack)
+	t.attempt.Context = ctx
+	err := r.gate.outside(t.attempt, h, &end.stack)
 	f = r.await(depth)
 	if err != nil {
 		end.err, _ = r.ownError(err, nil)

@@ -114,11 +114,11 @@ func (r *Run) settleNamed(ctx context.Context, path string, o *operation, advanc
 	if err != nil {
 		return r.refuse(c.name, err)
 	}
-	r.called.Insert(c.name)
+	r.called.add(c.name)
 	owner := r.locate(path, func(name string) bool { return r.records.get(name).tracksWork() })
 	h := func(ctx context.Context) (err error) {
 		if o.flight.open() {
-			ctx = context.WithValue(ctx, attemptKey{}, &running{AttemptFrom(ctx), &keySource{fixed: o.flight.starting}})
+			ctx = &running{ctx, AttemptFrom(ctx), &keySource{fixed: o.flight.starting}}
 			err = advance(ctx)
 		}
 		if !o.flight.open() {

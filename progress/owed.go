@@ -68,7 +68,7 @@ func (r *Run) checkOwed(f *frame) {
 	for _, note := range below(notes, owedPrefix+within(f.name, "")) {
 		name := strings.TrimPrefix(note.Name, owedPrefix)
 		switch before := r.skippedBefore(name, &note); {
-		case r.called.Has(name), r.records.get(note.Name).State == "":
+		case r.called.has(name), r.records.get(note.Name).State == "":
 		case before == "":
 			r.records.put(note.Name, &noRecord)
 		case r.under.retryRequested(&note):
@@ -89,8 +89,8 @@ func (r *Run) checkOwed(f *frame) {
 func (r *Run) skippedBefore(owed string, note *Record) string {
 	step, once, _ := strings.Cut(note.Result, "\n")
 	switch rec := r.records.get(owed); {
-	case r.called.Has(step), rec.State == Succeeded: // An earlier release may have finished it, and kept the note.
-	case once != "" && !r.called.Has(once) && r.recorded(once):
+	case r.called.has(step), rec.State == Succeeded: // An earlier release may have finished it, and kept the note.
+	case once != "" && !r.called.has(once) && r.recorded(once):
 		return once
 	case r.recorded(step), rec.unfinished() && !r.under.edited(rec):
 		return step

@@ -110,5 +110,6 @@ func (r *Run) runJob(ctx context.Context, j *job, h keyHandler) {
 	}
 	j.end.began, j.err = r.now(), errExited
 	defer func() { j.end.ended, j.expired = r.now(), context.Cause(ctx) }()
-	j.err = protect(context.WithValue(ctx, attemptKey{}, j.attempt), func(ctx context.Context) error { return h(ctx, j.key) }, &j.end.stack)
+	j.attempt.Context = ctx
+	j.err = protect(j.attempt, func(ctx context.Context) error { return h(ctx, j.key) }, &j.end.stack)
 }

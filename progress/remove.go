@@ -52,7 +52,7 @@ func (r *Run) leavers(ctx context.Context, group *call, source string) (leavers 
 	records := below(r.records.sorted, prefix)
 	for i := range records {
 		owner := childOf(prefix, records[i].Name)
-		if r.called.Has(owner) {
+		if r.called.has(owner) {
 			continue
 		}
 		rec := r.records.get(owner)

@@ -29,7 +29,7 @@ func (r *Run) drop(ctx context.Context, name string) {
 func (r *Run) retireUncalled(ctx context.Context) {
 	for i := range r.records.sorted {
 		name := r.records.sorted[i].Name
-		if r.records.sorted[i].unfinished() && !r.called.Has(name) && !strings.HasPrefix(name, "(") {
+		if r.records.sorted[i].unfinished() && !r.called.has(name) && !strings.HasPrefix(name, "(") {
 			r.retire(ctx, name)
 		}
 	}

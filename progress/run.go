@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Handler is the work of a step. Its error is judged by retry.Classify.
@@ -21,14 +20,14 @@ type Run struct {
 	under   circumstances
 	loaded  Ledger
 	records recordSet
-	called  sets.Set[string]
+	called  nameSet
 	// last is what the pass before left for this one, and next what this one leaves.
 	last, next carried
 
 	caller    context.Context // The context of the whole pass.
 	gate      gate
 	frames    []frame // The handlers that are running, the innermost last.
-	scratch   settings
+	scratch   *settings
 	due       time.Time
 	backlog   backlog
 	trail     *trail  // Nil until an input changes.

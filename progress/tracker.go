@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/clock"
 
@@ -101,7 +100,7 @@ func (t *Tracker) Start(ctx context.Context, obj Object) (*Run, error) {
 
 // StartWith is [Tracker.Start] for a pass that can save between its steps.
 func (t *Tracker) StartWith(ctx context.Context, obj Object, hook Hook) (r *Run, err error) {
-	r = &Run{tracker: t, hook: hook, subject: t.subject(obj), called: sets.Set[string]{}}
+	r = &Run{tracker: t, hook: hook, subject: t.subject(obj)}
 	if hook.Records != nil {
 		r.loaded = *hook.Records
 	} else if r.loaded, err = Peek(ctx, t.opts.Store, &r.subject); err != nil {

@@ -151,7 +151,7 @@ func (r *Run) listUnreached(prefix string, since int) {
 			step = childOf(step+"/", rec.Name)
 		}
 		id := stepID(step)
-		if _, listed := r.trail.unreached[id]; !listed && (prefix != "" || !r.called.Has(step)) {
+		if _, listed := r.trail.unreached[id]; !listed && (prefix != "" || !r.called.has(step)) {
 			r.trail.unreached[id] = since
 		}
 	}
