@@ -68,7 +68,7 @@ func each[O Option](ctx context.Context, r *Run, name string, once bool, keys []
 func (r *Run) runGroup(ctx context.Context, group *call, source string, members []member, h keyHandler) (*StepError, bool) {
 	leavers := r.leavers(ctx, group, source)
 	r.reachMembers(group, members)
-	if intent := append(r.leaving(leavers), r.joining(ctx, group, members)...); intent != nil && r.confirm(ctx, true) {
+	if intent := append(r.leaving(leavers), r.joining(ctx, group, members)...); intent != nil && r.confirm(ctx, "", true) {
 		r.checkpoint(ctx, group.name, intent...)
 	}
 	unremoved, removing := r.remove(ctx, group, leavers)

@@ -15,9 +15,10 @@ type Hook struct {
 	// [Slow] needs it.
 	Checkpoint func(ctx context.Context, run *Run, next string) error
 	// Confirm returns an error if the object is a stale copy, which would repeat a
-	// finished step. It is called before a Once step runs. If saveFollows, Checkpoint is
-	// called next, and a write there that is locked on the resource version is proof enough.
-	Confirm func(ctx context.Context, saveFollows bool) error
+	// finished step. It is called before the step named next runs, if that is a Once or has a
+	// new input, and with no name before other changes to the records. If saveFollows, Checkpoint
+	// is called next, and a write there that is locked on the resource version is proof enough.
+	Confirm func(ctx context.Context, next string, saveFollows bool) error
 	// Finished is called after each handler, and for each record that is retired.
 	Finished func(ctx context.Context, r Report)
 	// Finalizer is a write that gets a record and a backoff, and never gives up.
@@ -64,8 +65,8 @@ func (r *Run) finished(ctx context.Context, report Report) {
 
 // confirm reports whether the pass may go on to something that a stale copy must
 // not cause.
-func (r *Run) confirm(ctx context.Context, saveFollows bool) bool {
-	r.halted = r.halted || r.hook.Confirm != nil && r.hook.Confirm(ctx, saveFollows) != nil
+func (r *Run) confirm(ctx context.Context, next string, saveFollows bool) bool {
+	r.halted = r.halted || r.hook.Confirm != nil && r.hook.Confirm(ctx, next, saveFollows) != nil
 	return !r.halted
 }
 

@@ -11,7 +11,7 @@ import (
 func (r *Run) drop(ctx context.Context, name string) {
 	rec := *r.records.get(name)
 	if rec.State == Succeeded {
-		if !r.confirm(ctx, false) {
+		if !r.confirm(ctx, "", false) {
 			return
 		}
 		r.backlog.urgent = true

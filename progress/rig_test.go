@@ -88,7 +88,7 @@ func (g *rig) start(obj progress.Object, records progress.Ledger) *progress.Run 
 	}
 	run, err := g.tracker.StartWith(g.t.Context(), obj, progress.Hook{
 		Records: &records, Fresh: g.fresh, Finalizer: g.finalizer,
-		Confirm: func(context.Context, bool) error { return g.confirmErr },
+		Confirm: func(context.Context, string, bool) error { return g.confirmErr },
 		Checkpoint: func(context.Context, *progress.Run, string) error {
 			if g.checkpointErr == nil {
 				g.trace = append(g.trace, "save")

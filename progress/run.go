@@ -63,7 +63,7 @@ func (r *Run) Do(ctx context.Context, body Handler) Outcome {
 	r.caller, r.last = ctx, r.tracker.take(r.key())
 	if r.hook.Finalizer == nil {
 		r.records.put(finalizerName, &noRecord)
-	} else if problem, _ := r.root(ctx, &call{name: finalizerName}, r.hook.Finalizer); problem != nil || !r.confirm(ctx, false) {
+	} else if problem, _ := r.root(ctx, &call{name: finalizerName}, r.hook.Finalizer); problem != nil || !r.confirm(ctx, "", false) {
 		return r.outcome(problem)
 	}
 	problem, open := r.root(ctx, &call{name: bodyName}, body)

@@ -136,7 +136,7 @@ func (r *Run) voided(stored *Record, digest string) (void []Record) {
 // it may start.
 func (r *Run) prepare(ctx context.Context, c *call, rec *Record, void []Record, showRunning bool, now time.Time) bool {
 	switch {
-	case r.halted, (c.once || void != nil) && !r.confirm(ctx, showRunning || void != nil):
+	case r.halted, (c.once || void != nil) && !r.confirm(ctx, c.name, showRunning || void != nil):
 		return false
 	case showRunning:
 		running := c.running(*rec, now, r.random())

@@ -87,6 +87,12 @@ func TestRefusedFieldRerunsNoUnrelatedStep(t *testing.T) {
 	for source, set := range map[string]reconciler.Func[widget]{
 		"the function": func(ctx context.Context, _ *reconciler.Pass, w widget) error { return setSize(w)(ctx) },
 		"a Once":       func(ctx context.Context, p *reconciler.Pass, w widget) error { return p.Once(ctx, "size", setSize(w)) },
+		"a Once with keys": func(ctx context.Context, p *reconciler.Pass, w widget) error {
+			nothing := func(context.Context, string) error { return nil }
+			return p.Once(ctx, "size", func(ctx context.Context) error {
+				return errors.Join(setSize(w)(ctx), p.EnsureEach(ctx, "keys", []string{"a"}, nothing, progress.OnRemove(nothing)))
+			})
+		},
 	} {
 		t.Run(source, func(t *testing.T) {
 			eachStore(t, lastingStores, func(t *testing.T, f *fixture) {

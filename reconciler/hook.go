@@ -21,11 +21,13 @@ func (p *pass[T]) hook(ledger *progress.Ledger, fresh bool) progress.Hook {
 	return hook
 }
 
-func (p *pass[T]) confirm(ctx context.Context, saveFollows bool) error {
+func (p *pass[T]) confirm(ctx context.Context, next string, saveFollows bool) error {
 	if p.halt.OK() && !saveFollows {
 		p.halt = p.confirmed(ctx)
 	}
-	p.outputs.Starting(p.copy.Object())
+	if next != "" {
+		p.outputs.Starting(p.copy.Object(), next)
+	}
 	return p.halt.Err
 }
 

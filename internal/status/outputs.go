@@ -9,28 +9,30 @@ const exactSteps = 32
 // Outputs knows what each Once step that succeeded has changed in the status, so that a
 // refused value is held against the step that set it and no other.
 type Outputs[T shape.Object] struct {
-	running []T // The status before each handler that has not returned, the innermost last.
-	last    T   // The latest of all those.
-	started int
-	exact   map[string]Change
-	late    []string // Steps that may have made any change since last.
+	before map[string]T // The status before each step that has started.
+	last   T            // The latest of all those.
+	exact  map[string]Change
+	late   []string // Steps that may have made any change since last.
 }
 
 // Starting is called before a Once step's handler.
-func (o *Outputs[T]) Starting(obj T) {
-	if o.started++; o.started <= exactSteps {
+func (o *Outputs[T]) Starting(obj T, step string) {
+	if o.before == nil {
+		o.before = map[string]T{}
+	}
+	if len(o.before) < exactSteps {
 		o.last = Snapshot(obj)
 	}
-	o.running = append(o.running, o.last)
+	o.before[step] = o.last
 }
 
 // Finished is called after it.
 func (o *Outputs[T]) Finished(obj T, step string) {
-	if len(o.running) == 0 {
+	before, started := o.before[step]
+	if !started {
 		return
 	}
-	before := o.running[len(o.running)-1]
-	if o.running = o.running[:len(o.running)-1]; o.started > exactSteps && shape.Object(before) == shape.Object(o.last) {
+	if len(o.before) > exactSteps && shape.Object(before) == shape.Object(o.last) {
 		o.late = append(o.late, step)
 	} else if change, err := Between(before, obj, Ignore{}); err == nil {
 		o.Add(map[string]Change{step: change})
