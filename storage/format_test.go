@@ -19,7 +19,7 @@ import (
 	"github.com/headway/headway/storage"
 )
 
-// version1 is what each file in testdata/records/v1 holds.
+// version1 is what each file in testdata/records/v1 holds, but for those named optional.
 var version1 = progress.Ledger{Version: 1, Object: "Widget.test.example.com/ns/w", UID: "uid-1", Steps: []progress.Record{
 	{Name: "(reconcile)", State: progress.Failed, Attempts: 1, Reason: "TerminalError", Message: `size "<huge>" & über`,
 		Started: "2030-01-02T03:04:05.000Z", Nested: true, Generation: 3, SpecDigest: "5f1d0c7be2a94836d0b1c2e7"},
@@ -34,6 +34,13 @@ var version1 = progress.Ledger{Version: 1, Object: "Widget.test.example.com/ns/w
 		Started: "2030-01-02T03:04:05.000Z", LastSuccess: "2030-01-01T03:04:05.000Z", Cause: progress.Interval, Generation: 3, SpecDigest: "5f1d0c7be2a94836d0b1c2e7"},
 	{Name: "users/ann%2Fops", State: progress.Exhausted, Attempts: 5, Reason: "AttemptsExhausted", Message: "connection refused",
 		Started: "2030-01-02T03:04:05.000Z", Generation: 3, SpecDigest: "5f1d0c7be2a94836d0b1c2e7"},
+}}
+
+// optional has the fields that only keys, operations and removal write.
+var optional = progress.Ledger{Version: 1, Object: version1.Object, UID: version1.UID, Steps: []progress.Record{
+	{Name: "create", State: progress.Running, Round: 3, Starting: "0b0e0a4c-7f3d-4e21-9a55-6c1d2e3f4a5b", FailedToken: `"op-1"`},
+	{Name: "resize", State: progress.Waiting, Round: 1, Token: `{"id":"op-2"}`},
+	{Name: "users/6b86b273ff34fce19d6b804e", State: progress.Succeeded, Key: "ann%2Fops", Removable: true},
 }}
 
 func golden[T any](t testing.TB, file string) *T {
@@ -53,7 +60,7 @@ func requireVersion1(t *testing.T, store progress.Store, obj progress.Object) {
 func TestVersion1UsesEveryField(t *testing.T) {
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[progress.Record]()) {
 		used := func(rec progress.Record) bool { return !reflect.ValueOf(rec).FieldByIndex(field.Index).IsZero() }
-		assert.True(t, slices.ContainsFunc(version1.Steps, used), "no golden record has %s", field.Name)
+		assert.True(t, slices.ContainsFunc(slices.Concat(version1.Steps, optional.Steps), used), "no golden record has %s", field.Name)
 	}
 }
 
@@ -70,6 +77,19 @@ func TestVersion1OnTheObjectIsReadAndReproduced(t *testing.T) {
 				assert.Equal(t, want, written)
 			}
 		})
+	}
+}
+
+func TestOptionalFieldsAreReadAndReproduced(t *testing.T) {
+	for file, store := range map[string]progress.Store{"optional-status.yaml": storage.Status(), "optional-annotation.yaml": storage.Annotations()} {
+		written := newWidget("w")
+		written.SetGroupVersionKind(testapi.WidgetKind)
+		writeLedger(t, store, subjectOf(written), optional)
+		want := golden[testapi.Widget](t, file)
+		assert.Equal(t, want, written, file)
+		read, err := progress.Read(t.Context(), store, subjectOf(want))
+		require.NoError(t, err)
+		assert.Equal(t, optional, read, file)
 	}
 }
 
