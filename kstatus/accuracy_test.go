@@ -30,5 +30,5 @@ func TestAccuracyOnOtherProjects(t *testing.T) {
 		outcome, _, _ := strings.Cut(outcomeOf(u), ":")
 		counts[columns[0]+" "+outcome]++
 	}
-	assert.Equal(t, map[string]int{"H done": 19, "H waiting": 7, "U done": 4, "U waiting": 22, "U failed": 1}, counts)
+	assert.Equal(t, map[string]int{"H done": 19, "H waiting": 7, "U done": 1, "U waiting": 25, "U failed": 1}, counts)
 }

@@ -111,14 +111,16 @@ func judgeCustom(obj shape.Object) Verdict {
 	return waiting("its status does not say that it is ready; " + giveRule)
 }
 
-// changes are conditions that are True while a new spec is rolled out.
-var changes = strings.Fields("Updating Upgrading UpdateInProgress UpgradeInProgress RollingUpdate RollingOut ScalingUp ScalingDown Restarting")
+// objections are conditions that are True while a new spec is rolled out, or while the
+// child's controller cannot do its work.
+var objections = strings.Fields(`Progressing Updating Upgrading UpdateInProgress UpgradeInProgress RollingUpdate RollingOut
+	ScalingUp ScalingDown Restarting ReconcileError ReconcileFailed SyncError SyncFailed Unreachable`)
 
 // objection returns what a parent must wait for even if the child is Ready. Many kinds
 // stay Ready while they roll out, and Cluster API's leave status.ready set when they fail.
 func objection(obj shape.Object, status shape.Status) health.Evidence {
 	for _, c := range status.Conditions() {
-		if slices.Contains(changes, c.Type) && strings.EqualFold(string(c.Status), "True") {
+		if slices.Contains(objections, c.Type) && strings.EqualFold(string(c.Status), "True") && !health.RolledOut(&c) {
 			return health.OfCondition(obj, &c, health.Negative)
 		}
 	}

@@ -62,11 +62,16 @@ func ReportsFailure(c *metav1.Condition) bool {
 	return failed && !negates(part) && part != "None" || c.Reason == "Failure" || c.Reason == "Error"
 }
 
+// RolledOut reports whether c is a Progressing that stays True afterwards, as in kinds modelled on Deployment.
+func RolledOut(c *metav1.Condition) bool {
+	return c.Type == "Progressing" && strings.HasSuffix(c.Reason, "Available")
+}
+
 func failsAsPart(c *metav1.Condition) bool {
 	switch {
 	case c.Type == "Progressing" && c.Reason == "ProgressDeadlineExceeded":
 		return true
-	case c.Type == "Progressing" && strings.HasSuffix(c.Reason, "Available"): // Kinds modelled on Deployment keep it True.
+	case RolledOut(c):
 		return false
 	case c.Type == "UpdateAvailable" || c.Type == "UpgradeAvailable":
 		return false
@@ -102,7 +107,7 @@ var summaryFields = [...]struct{ name, path string }{
 var (
 	goodValues = strings.Fields(`true ready healthy available active bound succeeded successful success complete completed
 		deployed installed established provisioned reconciled synced online ok green`)
-	badValues = strings.Fields(`false notready unready unhealthy unavailable degraded unknown offline red yellow lost stalled
+	badValues = strings.Fields(`false notready unready unhealthy unavailable degraded unknown unreachable critical offline red yellow lost stalled
 		pending waiting queued progressing inprogress reconciling initializing creating provisioning deploying installing starting
 		updating upgrading restarting scaling stopping deleting terminating`)
 	badStems = []string{"fail", "error", "invalid"}
