@@ -38,12 +38,27 @@ type results interface {
 
 type variables[V any] map[string]*V
 
-func (m variables[V]) of(key string) result {
+func (m variables[V]) variable(key string) variable[V] {
 	if m[key] == nil {
 		m[key] = new(V)
 	}
 	return variable[V]{m[key]}
 }
+
+func (m variables[V]) of(key string) result {
+	m.variable(key)
+	return entry[V]{m, key}
+}
+
+// entry is the variable of one key. It reads the map each time, as a handler may store another pointer there.
+type entry[V any] struct {
+	m   variables[V]
+	key string
+}
+
+func (e entry[V]) pointer() any { return e.m.variable(e.key).pointer() }
+
+func (e entry[V]) restore(data string) error { return e.m.variable(e.key).restore(data) }
 
 func (m variables[V]) release(key string) { delete(m, key) }
 

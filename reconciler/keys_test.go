@@ -209,3 +209,17 @@ func TestStepInsideAParallelKeyIsANamedError(t *testing.T) {
 	f.expect(kstatus.Failed, "a step was called inside it")
 	assert.NotEqual(t, progress.Succeeded, f.record("keys/a").State)
 }
+
+func TestResultIsKeptIfAHandlerStoresItsOwnPointer(t *testing.T) {
+	f := newFixture(t)
+	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		ids := map[string]*string{}
+		return p.Each(ctx, "keys", w.Spec.Keys, func(_ context.Context, key string) error {
+			id := "id-" + key
+			ids[key] = &id
+			return nil
+		}, progress.Results(ids), progress.OnRemove(func(ctx context.Context, key string) error { return f.step(*ids[key])(ctx) }))
+	}, withKeys("a")).Settle()
+	f.editAndRestart(withKeys())
+	assert.Equal(t, map[string]int{"id-a": 1}, f.calls)
+}
