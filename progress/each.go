@@ -66,12 +66,16 @@ func each[O Option](ctx context.Context, r *Run, name string, once bool, keys []
 
 // runGroup removes the keys that have left the source, and runs the members.
 func (r *Run) runGroup(ctx context.Context, group *call, source string, members []member, h keyHandler) (*StepError, bool) {
-	leavers := r.leavers(ctx, group, source)
+	leavers, stranded := r.leavers(ctx, group, source)
 	r.reachMembers(group, members)
 	if intent := append(r.leaving(leavers), r.joining(ctx, group, members)...); intent != nil && r.confirm(ctx, "", true) {
+		r.noteListed(group, members)
 		r.checkpoint(ctx, group.name, intent...)
 	}
-	unremoved, removing := r.remove(ctx, group, leavers)
+	unremoved, removing := stranded, true
+	if stranded == nil {
+		unremoved, removing = r.remove(ctx, group, leavers)
+	}
 	problem, open := r.runMembers(ctx, group, members, h, "done")
 	if unremoved != nil {
 		problem = combine([]*StepError{problem, unremoved})

@@ -9,8 +9,8 @@ import (
 // Forget drops the record of a step and those of the steps inside it, so that it
 // runs as if for the first time when it is next called.
 //
-// Inside a handler, the name is that of a child or else of a step outside the handler,
-// the nearest first. A key is named "group/key", with the key as it was given to Each.
+// Inside a handler, Forget looks among that handler's children first, and then outwards.
+// A key is named "group/key", with the key as it was given to Each.
 func (r *Run) Forget(name string) {
 	r.gate.Lock()
 	defer r.gate.Unlock()
@@ -83,7 +83,7 @@ func (r *Run) recorded(name string) bool {
 
 // dropTree drops the record of a step, those inside it and the notes about them.
 func (r *Run) dropTree(ctx context.Context, name string) {
-	for _, prefix := range [...]string{"", owedPrefix, seenPrefix} {
+	for _, prefix := range [...]string{"", owedPrefix, seenPrefix, listedPrefix} {
 		r.drop(ctx, prefix+name)
 		for _, rec := range below(r.records.sorted, prefix+name+"/") {
 			r.drop(ctx, rec.Name)
@@ -103,6 +103,7 @@ func (r *Run) locate(path string, wanted func(name string) bool) string {
 			return name
 		}
 	}
+	r.noteMissed(path)
 	return ""
 }
 

@@ -30,6 +30,7 @@ type frame struct {
 	done     finished     // Before or in it.
 	owed     string       // The required Once that it is calling.
 	forget   []string     // Names given to Forget that match nothing inside it.
+	missed   []string     // Names given to RemoveAll or Settle that match no step.
 }
 
 func (r *Run) current() *frame { return &r.frames[len(r.frames)-1] }

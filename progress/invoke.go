@@ -39,6 +39,8 @@ func (r *Run) invoke(ctx context.Context, c *call, t *turn, h Handler) {
 		end.err, _ = r.ownError(err, nil)
 	} else {
 		r.checkOwed(f)
+		r.checkListed(f)
+		r.checkMissed(f)
 	}
 	r.pop()
 

@@ -8,9 +8,10 @@ const (
 	pausedName = "(paused)"
 	trailName  = "(unreached)"
 	// These are followed by the name of a step.
-	owedPrefix  = "(after)/"
-	seenPrefix  = "(seen)/"
-	roundPrefix = "(round)/"
+	owedPrefix   = "(after)/"
+	seenPrefix   = "(seen)/"
+	roundPrefix  = "(round)/"
+	listedPrefix = "(listed)/"
 )
 
 // IsNote reports whether the record is the library's own bookkeeping, and stands

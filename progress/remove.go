@@ -3,6 +3,7 @@ package progress
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/url"
 	"slices"
 	"strings"
@@ -14,8 +15,9 @@ const (
 	leftInput = "(left)"
 )
 
-// RemoveAll runs remove for every key of the named Each or EnsureEach, as [OnRemove] does
-// for those that have left. In cleanup, the name is that of a step of the reconcile function.
+// RemoveAll runs remove for every recorded key of the named Each or EnsureEach. Give that step
+// [OnRemove], or keys that were applied may have no record. In cleanup, use the name that the
+// step has in the reconcile function: "parent/child" for a nested one.
 func (r *Run) RemoveAll(ctx context.Context, name string, remove func(ctx context.Context, key string) error, opts ...Option) error {
 	r.gate.Lock()
 	defer r.gate.Unlock()
@@ -46,8 +48,8 @@ func (c *call) markRemovable(rec *Record) {
 type leaver struct{ key, name string }
 
 // leavers returns the keys under the source that are no longer given. It drops the records
-// of those that need no removal.
-func (r *Run) leavers(ctx context.Context, group *call, source string) (leavers []leaver) {
+// of those that need no removal. The error is for a key that needs one, in a group that has no [OnRemove].
+func (r *Run) leavers(ctx context.Context, group *call, source string) (leavers []leaver, stranded *StepError) {
 	prefix := source + "/"
 	records := below(r.records.sorted, prefix)
 	for i := range records {
@@ -56,15 +58,25 @@ func (r *Run) leavers(ctx context.Context, group *call, source string) (leavers 
 			continue
 		}
 		rec := r.records.get(owner)
-		escaped := cmp.Or(rec.Key, owner[len(prefix):])
-		switch key, err := url.PathUnescape(escaped); {
-		case !group.removable(), rec.State == "", err != nil, strings.Contains(escaped, "#"):
+		switch key, whole := keyOf(rec); {
+		case !group.removable() && r.holdsRemovable(owner):
+			return nil, r.misuse(group.name, errStranded)
+		case !group.removable(), rec.State == "", !whole:
 			r.dropTree(ctx, owner)
 		case owner == records[i].Name:
 			leavers = append(leavers, leaver{key, owner})
 		}
 	}
-	return leavers
+	return leavers, nil
+}
+
+var errStranded = errors.New("a key has left with removable keys inside it: give this step an OnRemove too, which may call RemoveAll")
+
+// keyOf returns the key that a record is for, and false if the record has only part of it.
+func keyOf(rec *Record) (key string, whole bool) {
+	escaped := cmp.Or(rec.Key, lastName(rec.Name))
+	key, err := url.PathUnescape(escaped)
+	return key, err == nil && !strings.Contains(escaped, "#")
 }
 
 // leaving returns the records that void the leavers' successes. Unless that is saved first,
@@ -119,6 +131,11 @@ func (r *Run) remove(ctx context.Context, group *call, leavers []leaver) (*StepE
 		if r.records.get(members[i].name).State == Succeeded && !r.halted {
 			r.dropTree(ctx, members[i].name)
 			r.erase(l.name)
+			for _, inner := range below(r.records.sorted, l.name+"/") {
+				if inner.Removable { // It went with the key that it was in.
+					r.erase(inner.Name)
+				}
+			}
 			r.dropTree(ctx, l.name)
 		}
 	}

@@ -1,0 +1,105 @@
+package reconciler_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/headway/headway/kstatus"
+	"github.com/headway/headway/progress"
+	"github.com/headway/headway/reconciler"
+)
+
+func (f *fixture) removable(ctx context.Context, p *reconciler.Pass, name string, keys ...string) error {
+	return p.Each(ctx, name, keys, f.eachKey("add "), progress.OnRemove(f.eachKey("remove ")))
+}
+
+func TestSkippingAnEachWhoseLastKeyHasLeftIsANamedError(t *testing.T) {
+	for fix, removals := range map[string]int{"call": 1, "forget": 0} {
+		eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
+			f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+				if w.Spec.Color == "forget" {
+					p.Forget("keys")
+				}
+				if len(w.Spec.Keys) == 0 && w.Spec.Color != "call" {
+					return nil
+				}
+				return f.removable(ctx, p, "keys", w.Spec.Keys...)
+			}, withKeys("a/b")).Settle()
+			f.editAndRestart(withKeys())
+			f.expect(kstatus.Failed, `step "keys" has keys to remove, but was skipped`)
+			f.editAndRestart(func(w widget) { w.Spec.Color = fix })
+			f.expect(kstatus.Current)
+			assert.Equal(t, removals, f.calls["remove a/b"])
+		})
+	}
+}
+
+func TestEachMayBeSkippedWhileNoKeyIsKnownToHaveLeft(t *testing.T) {
+	f := newFixture(t)
+	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		if w.Spec.Color != "" {
+			return nil
+		}
+		_ = f.removable(ctx, p, "derived", w.Spec.Keys[0]+"-0")
+		return f.removable(ctx, p, "keys", w.Spec.Keys...)
+	}, withKeys("a")).Settle()
+	f.editAndRestart(recolor)
+	f.expect(kstatus.Current)
+}
+
+func TestRemovableKeysInsideAKeyThatLeaves(t *testing.T) {
+	f := newFixture(t)
+	var outer progress.KeyOption
+	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		return p.Each(ctx, "users", w.Spec.Keys, func(ctx context.Context, user string) error {
+			return f.removable(ctx, p, "grants", user+".read")
+		}, outer)
+	}, withKeys("a")).Settle()
+	f.editAndRestart(withKeys())
+	f.expect(kstatus.Failed, "give this step an OnRemove too")
+
+	outer = progress.OnRemove(f.eachKey("drop "))
+	f.editAndRestart(relabel)
+	f.expect(kstatus.Current)
+	assert.Equal(t, map[string]int{"add a.read": 1, "drop a": 1}, f.calls)
+	assert.Empty(t, f.Records().Steps)
+}
+
+func TestCleanupThatMissesANestedStepIsToldItsWholeName(t *testing.T) {
+	f := newFixture(t)
+	op := progress.Operation[int]{
+		Start: func(context.Context, progress.Tokens[int]) (int, error) { return 7, nil },
+		Poll:  func(context.Context, int) (bool, error) { return true, nil },
+	}
+	keys, operation := "keys", "op"
+	var left progress.Tokens[int]
+	f.opts.Cleanup = func(ctx context.Context, p *reconciler.Pass, _ widget) (err error) {
+		_ = p.RemoveAll(ctx, "unused", f.eachKey("remove "))
+		_ = p.RemoveAll(ctx, keys, f.eachKey("remove "))
+		left, err = reconciler.Settle(ctx, p, operation, op)
+		return err
+	}
+	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		return p.Ensure(ctx, "all", func(ctx context.Context) error {
+			_, _ = reconciler.Operate(ctx, p, "op", op)
+			return f.removable(ctx, p, "keys", w.Spec.Keys...)
+		})
+	}, withKeys("a")).Settle()
+	f.Delete()
+	require.NotNil(t, f.Advance(time.Minute))
+	assert.Contains(t, meta.FindStatusCondition(f.Object().Status.Conditions, "Stalled").Message, `its whole name, "all/keys"`)
+	keys = "all/keys"
+	f.Restart()
+	require.NotNil(t, f.Advance(time.Minute))
+	assert.Contains(t, meta.FindStatusCondition(f.Object().Status.Conditions, "Stalled").Message, `its whole name, "all/op"`)
+	operation = "all/op"
+	f.Restart()
+	require.Nil(t, f.Settle())
+	assert.Equal(t, 1, f.calls["remove a"])
+	assert.Equal(t, 7, left.Succeeded)
+}
