@@ -2,6 +2,7 @@ package docs_test
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/headway/headway/internal/testapi"
@@ -44,4 +45,28 @@ func KeepMembers(ctx context.Context, p *reconciler.Pass, w *testapi.Widget, exp
 
 func ExpelAll(ctx context.Context, p *reconciler.Pass, expel func(context.Context, string) error) error {
 	return p.RemoveAll(ctx, "members", expel)
+}
+
+var ErrNoSuchOperation = errors.New("no such operation")
+
+type OperationAPI interface {
+	Poll(ctx context.Context, operation string) (ended bool, err error)
+	IsAvailable(ctx context.Context, id string) (ended bool, err error)
+}
+
+func PollPastExpiry(ctx context.Context, cloud OperationAPI, t struct{ ID, Operation string }) (bool, error) {
+	ended, err := cloud.Poll(ctx, t.Operation)
+	if errors.Is(err, ErrNoSuchOperation) {
+		return cloud.IsAvailable(ctx, t.ID) // true and an error if it is gone or broken
+	}
+	return ended, err
+}
+
+func ResultPerKey(ctx context.Context, p *reconciler.Pass, w *testapi.Widget, cloud VolumeAPI) (map[string]*string, error) {
+	ids := map[string]*string{}
+	err := p.Each(ctx, "volumes", w.Spec.Keys, func(ctx context.Context, key string) (err error) {
+		*ids[key], err = cloud.Create(ctx, progress.IdempotencyKey(ctx), w.Spec.Size)
+		return err
+	}, progress.Results(ids), progress.Parallel(8))
+	return ids, err
 }

@@ -9,15 +9,16 @@ import (
 	"github.com/headway/headway/retry"
 )
 
-// Operation is work that another system is asked to start, and then polled about. T is a
-// token that finds it again: up to 4 KiB of JSON, kept in the clear.
+// Operation is long work in another system, which you start and then poll. T is the token
+// that identifies it, such as an operation ID: up to 4 KiB of JSON, stored in the clear.
 //
-// That it is starting is saved before Start runs, and its token right after. An operation
-// is polled to its end before one for a newer input starts. Neither function can call steps.
+// The pass saves the idempotency key before it calls Start, and the token right after. If the
+// input changes, the running operation is polled to its end before the next one starts.
+// Neither function can call steps.
 type Operation[T any] struct {
-	// Start asks for the work, with the [IdempotencyKey] of its context. A terminal error says
-	// that nothing was started. After any other error, or a crash, Start runs again with
-	// the same key and the same earlier tokens, even if the input has changed.
+	// Start sends the request, with the [IdempotencyKey] of its context. Return a terminal error
+	// only if nothing was started. After any other error, or a crash, Start runs again
+	// with the same key and the same earlier tokens, even if the input has changed.
 	Start func(ctx context.Context, earlier Tokens[T]) (T, error)
 	// Poll says whether the operation has ended.
 	//
@@ -25,10 +26,12 @@ type Operation[T any] struct {
 	//	true, err    It has failed. That costs an attempt, and the next starts with a new key.
 	//	false, nil   It is running. Return a retry.Waiting error to set the message or the delay.
 	//	false, err   The poll has failed. That costs no attempt, and it is tried again.
+	//
+	// Only true ends an operation, so return it also for one that the other system has forgotten.
 	Poll func(ctx context.Context, token T) (ended bool, err error)
 }
 
-// Tokens is what the operations of a step have left. Each is zero if there is none.
+// Tokens holds the tokens of a step's ended operations. A field is zero if there is no such operation.
 type Tokens[T any] struct {
 	// Succeeded is the token of the last operation that succeeded.
 	Succeeded T
@@ -44,9 +47,10 @@ func (op Operation[T]) Run(ctx context.Context, r *Run, name string, opts ...Opt
 	return left.Succeeded, err
 }
 
-// Settle brings any operation of the named step of the reconcile function to its end, and
-// then returns nil, even if it failed. If the answer to Start was lost, it calls Start again
-// with the same key, to learn the token. It starts no other operation.
+// Settle is for cleanup. It polls the running operation of the named step, if there is one, and
+// returns a waiting error until that has ended. Then the error is nil, even if the operation
+// failed. If Start has had no answer, Settle calls it again with the same key, to learn the
+// token. It starts no other operation. A nested step's name is "parent/child".
 func (op Operation[T]) Settle(ctx context.Context, r *Run, name string) (Tokens[T], error) {
 	var left Tokens[T]
 	o, h := op.untyped(&left)

@@ -105,11 +105,11 @@ func KeepInput() Option {
 
 // Result keeps the value that a Once step's handler leaves in *v, up to 4 KiB of
 // JSON in the clear, and puts it back into *v whenever the step is skipped.
-// What an unfinished attempt leaves there, unless it is zero, is put back for the
-// next attempt with the same input.
+// If the handler sets *v and then fails or waits, the next attempt with the same
+// input starts with that value. To start work and poll it, use an [Operation].
 //
-// A step that is done and has no result yet, as under [AlreadyDone], keeps what is
-// in *v at the call. So start the variable from where the value is now.
+// If the step is done but has no stored result, as with [AlreadyDone], the current
+// value of *v becomes its result. So initialize it, as in id := obj.Status.ID.
 func Result[V any](v *V) Option {
 	return onceOption(func(s *settings) { s.result = variable[V]{v} })
 }
@@ -124,8 +124,8 @@ func Every(interval time.Duration) Option {
 	return onceOption(func(s *settings) { s.every = interval })
 }
 
-// Slow saves a step's record as Running before the handler starts. People see it
-// run, a crash inside it counts as an attempt, and the next attempt is told. Polls
+// Slow saves a step's record as Running before the handler starts. A crash inside it
+// then counts as an attempt, and the next one has [Attempt.Interrupted] set. Polls
 // of a waiting step and rechecks of a finished Ensure are not saved as Running.
 func Slow() EnsureOption {
 	return ensureOption(func(s *settings) { s.slow = true })
@@ -175,9 +175,9 @@ func KeyInput[V any](input func(key string) V) KeyOption {
 	})
 }
 
-// Results is [Result] for each key of an Each. Before any handler runs, the map has a
-// variable for every key, also for one that is to be removed. So handlers only read
-// the map, and may do so in parallel.
+// Results is [Result] for each key of an Each. Pass an empty map. Before any handler runs,
+// it gets a pointer for every key, including those to be removed. Write through the pointer,
+// as in *byKey[key] = id: with [Parallel], handlers must not change the map itself.
 func Results[V any](byKey map[string]*V) Option {
 	return forKeys(func(s *keySettings) error {
 		if s.results = variables[V](byKey); byKey == nil {
@@ -187,9 +187,11 @@ func Results[V any](byKey map[string]*V) Option {
 	})
 }
 
-// OnRemove undoes the work for a key that is no longer given. It runs for every key
-// whose handler may have run, before the handlers of the other keys, as a Once step
-// named "name/key/(remove)". New keys cost one write before the first of them runs.
+// OnRemove undoes the work for a key that has left the list. It must succeed if there is nothing
+// to undo, since the key's handler may never have run. It runs before the other keys' handlers, as
+// a Once step named "name/key/(remove)". Call Each with an empty list too, or the last key stays.
+//
+// New keys are saved, in one write, before the first of them runs.
 func OnRemove(remove func(ctx context.Context, key string) error) KeyOption {
 	return forKeys(func(s *keySettings) error {
 		if s.remove = remove; remove == nil {

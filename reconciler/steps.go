@@ -67,15 +67,15 @@ func OnceValue[V any](ctx context.Context, p *Pass, name string, h func(ctx cont
 	return kept, err
 }
 
-// Operate runs an operation until one succeeds, and then not until its [progress.Input]
-// changes. It returns the token of the last success, also beside an error, or zero if
-// there was none. See [progress.Operation].
+// Operate starts an operation and polls it, as a Once step: it starts another after a failure,
+// or when the [progress.Input] changes. It returns the token of the last success, even with an
+// error, or zero if there was none. See [progress.Operation].
 func Operate[T any](ctx context.Context, p *Pass, name string, op progress.Operation[T], opts ...progress.Option) (T, error) {
 	return op.Run(ctx, p.run, name, opts...)
 }
 
-// Settle is for cleanup. It brings any operation of the named step to its end, and
-// returns what that step's operations have left. See [progress.Operation.Settle].
+// Settle is for cleanup. It polls the named step's running operation, if there is one, until
+// that ends, and returns the step's tokens. See [progress.Operation.Settle].
 func Settle[T any](ctx context.Context, p *Pass, name string, op progress.Operation[T]) (progress.Tokens[T], error) {
 	return op.Settle(ctx, p.run, name)
 }
@@ -85,7 +85,7 @@ func Settle[T any](ctx context.Context, p *Pass, name string, op progress.Operat
 func (p *Pass) Forget(name string) { p.run.Forget(name) }
 
 // RequeueAfter asks for another pass within the delay, without saying that anything
-// is unfinished. A delay that is already over asks for one shortly.
+// is unfinished. A delay of zero or less asks for a pass shortly.
 func (p *Pass) RequeueAfter(delay time.Duration) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
