@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/headway/headway/conditions"
+	"github.com/headway/headway/internal/commit"
 	"github.com/headway/headway/internal/status"
 	"github.com/headway/headway/internal/wrapped"
 	"github.com/headway/headway/kstatus"
@@ -118,44 +119,40 @@ func (s *simulation[T]) isProgressKey(key string) bool {
 	return strings.HasSuffix(key, "-progress") && strings.HasPrefix(key, s.process.opts.Name+"/")
 }
 
-// unsavedEdit names a part of the object that the function changed without writing it.
+// unsavedEdit names a part of the object that the function changed without writing it. Each
+// part and key is looked for by itself, since others may have changed the rest meanwhile.
 func (s *simulation[T]) unsavedEdit(before, after T) string {
-	differs := func(a, b T) string {
-		switch {
-		case !sameSpec(a, b):
-			return "spec"
-		case !slices.Equal(a.GetFinalizers(), b.GetFinalizers()):
-			return "finalizers"
-		case !s.sameOwnKeys(a.GetLabels(), b.GetLabels()):
-			return "labels"
-		case !s.sameOwnKeys(a.GetAnnotations(), b.GetAnnotations()):
-			return "annotations"
-		}
-		return ""
+	unsaved := func(same func(a, b T) bool) bool {
+		return s.pass.live != nil && !same(before, after) &&
+			!slices.ContainsFunc(s.pass.versions[s.pass.from:], func(version []byte) bool {
+				return version != nil && same(s.decode(version), after)
+			})
 	}
-	part := differs(before, after)
-	if part == "" || s.pass.live == nil {
-		return ""
-	}
-	for _, version := range s.pass.versions[s.pass.from:] {
-		if version != nil && differs(s.decode(version), after) == "" {
-			return ""
-		}
-	}
-	return part
-}
-
-// sameOwnKeys leaves out the keys that the pass itself writes.
-func (s *simulation[T]) sameOwnKeys(a, b map[string]string) bool {
-	within := func(some, other map[string]string) bool {
-		for key, value := range some {
-			if same, ok := other[key]; (!ok || same != value) && !strings.HasPrefix(key, s.process.opts.Name+"/") {
-				return false
+	unsavedKey := func(changes map[string]*string, of func(T) map[string]string) bool {
+		for key := range changes {
+			if !strings.HasPrefix(key, s.process.opts.Name+"/") && unsaved(func(a, b T) bool { return sameAt(key, of(a), of(b)) }) {
+				return true
 			}
 		}
-		return true
+		return false
 	}
-	return within(a, b) && within(b, a)
+	switch tags := commit.TagsBetween(before, after); {
+	case unsaved(func(a, b T) bool { return sameSpec(a, b) }):
+		return "spec"
+	case unsaved(func(a, b T) bool { return slices.Equal(a.GetFinalizers(), b.GetFinalizers()) }):
+		return "finalizers"
+	case unsavedKey(tags.Labels, T.GetLabels):
+		return "labels"
+	case unsavedKey(tags.Annotations, T.GetAnnotations):
+		return "annotations"
+	}
+	return ""
+}
+
+func sameAt(key string, a, b map[string]string) bool {
+	first, inFirst := a[key]
+	second, inSecond := b[key]
+	return first == second && inFirst == inSecond
 }
 
 // probeTimestamps finds a time in the status that is set anew on every pass. JSON

@@ -162,3 +162,29 @@ func TestClientReachesChildrenAndTheObject(t *testing.T) {
 	assert.ErrorContains(t, c.Patch(ctx, w, client.RawPatch(types.StrategicMergePatchType, []byte("{}"))), "takes only updates")
 	assert.Empty(t, s.Requests()[1:], "only the controller's requests count")
 }
+
+func TestSetLabelBesideAnotherWritersEditIsNoUnsavedEdit(t *testing.T) {
+	for name, edit := range map[string]func(widget){
+		"spec":       func(w widget) { w.Spec.Color = "blue" },
+		"label":      func(w widget) { metav1.SetMetaDataLabel(&w.ObjectMeta, "theirs", "1") },
+		"annotation": func(w widget) { metav1.SetMetaDataAnnotation(&w.ObjectMeta, "theirs", "1") },
+		"finalizer":  func(w widget) { w.Finalizers = []string{"example.com/theirs"} },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := start(t, config(func(ctx context.Context, _ *sim, p *reconciler.Pass, _ widget) error {
+				return errors.Join(
+					p.Once(ctx, "a", func(context.Context) error { return p.SetLabel("ours", "1") }),
+					p.Once(ctx, "b", func(context.Context) error { return nil }))
+			}))
+			edited := false
+			s.Intercept(func(c reconcilertest.Call) error {
+				if c.Verb == "patch" && !edited {
+					edited = true
+					s.Edit(edit)
+				}
+				return nil
+			})
+			assert.Equal(t, "1", s.Settle().Labels["ours"])
+		})
+	}
+}
