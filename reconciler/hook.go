@@ -27,6 +27,7 @@ func (p *pass[T]) confirm(ctx context.Context, next string, saveFollows bool) er
 	}
 	if next != "" {
 		p.outputs.Starting(p.copy.Object(), next)
+		p.handle.enter(next)
 	}
 	return p.halt.Err
 }
@@ -73,6 +74,7 @@ func (p *pass[T]) finished(ctx context.Context, report progress.Report) {
 	if p.copy.KeepOutputs(); report.Once {
 		p.outputs.Finished(p.copy.Object(), report.Step)
 	}
+	p.handle.leave(report.Step)
 	if !report.Unchanged {
 		p.r.notifyStep(ctx, p.session.Object(), report)
 	}

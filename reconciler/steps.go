@@ -23,6 +23,8 @@ type Pass struct {
 	mutex   sync.Mutex // Guards the fields below.
 	requeue time.Duration
 	tags    commit.Tags                  // Unsaved.
+	tagsOf  map[string]commit.Tags       // What each Once step has set, itself or through its children.
+	running []string                     // The Once steps whose handlers are running.
 	pass    interface{ deleting() bool } // The *pass[T] that this is the handle of.
 }
 

@@ -2,6 +2,7 @@ package reconciler
 
 import (
 	"fmt"
+	"slices"
 
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
@@ -31,5 +32,36 @@ func (p *Pass) tag(tags commit.Tags, problems field.ErrorList) error {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	p.tags = p.tags.With(tags)
+	if p.tagsOf == nil {
+		p.tagsOf = map[string]commit.Tags{}
+	}
+	for _, step := range p.running {
+		p.tagsOf[step] = p.tagsOf[step].With(tags)
+	}
 	return nil
+}
+
+func (p *Pass) enter(step string) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.running = append(p.running, step)
+}
+
+func (p *Pass) leave(step string) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.running = slices.DeleteFunc(p.running, func(name string) bool { return name == step })
+}
+
+// withoutDeniedTags drops the labels and annotations that the server has refused, once there is
+// an edit or a new retry request. The Once steps that set them run again, and may now do better.
+func (p *pass[T]) withoutDeniedTags(u unsaved) unsaved {
+	if !u.tagsDenied || u.generation == p.generation() && (p.requests.retry == "" || p.requests.retry == u.retry) {
+		return u
+	}
+	if !p.deleting() { // Cleanup has to know of all that was done.
+		u.records = u.records.Without(func(step string) bool { return !u.tagsOf[step].HeldBy(p.copy.Start()) })
+	}
+	u.tags, u.tagsOf, u.verdict = commit.Tags{}, nil, nil
+	return u
 }

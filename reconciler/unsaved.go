@@ -2,6 +2,7 @@ package reconciler
 
 import (
 	"context"
+	"maps"
 
 	"github.com/headway/headway/internal/commit"
 	"github.com/headway/headway/internal/status"
@@ -14,11 +15,15 @@ type unsaved struct {
 	status     status.Change
 	outputs    map[string]status.Change
 	tags       commit.Tags
+	tagsOf     map[string]commit.Tags
 	records    commit.Records
 	verdict    *verdict.Verdict
 	// urgent is set after a write that failed: the next pass saves this first.
 	urgent  bool
 	refusal *commit.Refusal
+	// tagsDenied is set if the server refused the tags, and retry is the request that was open then.
+	tagsDenied bool
+	retry      string
 }
 
 // keepUnsaved remembers what the pass leaves unsaved after the failure, if any.
@@ -29,6 +34,7 @@ func (p *pass[T]) keepUnsaved(f commit.Failure) {
 	u := &unsaved{
 		generation: p.generation(), status: p.change(nil, nil).Status, records: p.session.Unsaved(p.handle.run.Ledger()),
 		outputs: p.outputs.ByStep(p.copy.Object()), tags: p.handle.tags, refusal: p.last.Refusal,
+		tagsOf: p.handle.tagsOf, tagsDenied: f.Denied() && !p.handle.tags.Empty(), retry: p.requests.retry,
 		urgent: !f.OK() && f.Kind != commit.Stale && f.Kind != commit.Unfit && f.Kind != commit.UnfitForNow,
 	}
 	if !p.last.StatusSaved {
@@ -59,7 +65,7 @@ func (u *unsaved) resumed(generation int64, retryRequested, deleting bool) (left
 // resume puts an earlier pass's changes into the author's copy. If they are urgent it saves
 // them first, though they block neither a newer generation nor cleanup.
 func (p *pass[T]) resume(ctx context.Context, earlier unsaved) commit.Failure {
-	p.handle.tags = earlier.tags
+	p.handle.tags, p.handle.tagsOf = earlier.tags, maps.Clone(earlier.tagsOf)
 	p.outputs.Add(earlier.outputs)
 	if !earlier.status.Empty() {
 		_ = earlier.status.Apply(p.copy.Object(), false) // It came from a status of this type.

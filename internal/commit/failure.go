@@ -49,6 +49,9 @@ func (f Failure) Fleeting() bool { return f.Kind != None && f.Kind <= Conflict }
 // Mute reports whether the failure leaves no way to say anything in the status.
 func (f Failure) Mute() bool { return f.Kind == StatusFailed || f.Kind == Refused }
 
+// Denied reports whether the server said no to the content of the metadata or of the store.
+func (f Failure) Denied() bool { return f.Kind == WriteFailed && refusalOf(f.Err) != nil }
+
 // The failures that need no further words.
 var (
 	Changed      = Failure{Superseded, errors.New("the object changed during the pass")}
