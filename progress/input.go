@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/headway/headway/internal/shape"
 	"github.com/headway/headway/internal/text"
 )
 
@@ -48,8 +49,8 @@ func (r *Run) digestOf(name string, data []byte) string {
 const recordsStart = `"{\"version\":1,\"object\":`
 
 func (r *Run) mayHoldOwnWrites(data []byte) bool {
-	return bytes.Contains(data, []byte(`":`)) && (bytes.Contains(data, []byte(recordsStart)) ||
-		bytes.Contains(data, []byte(`"resourceVersion":`)) || bytes.Contains(data, []byte(r.tracker.opts.Name+"/")))
+	signs := []string{recordsStart, `"resourceVersion":`, `"conditions":`, `"progress":`, `"observedGeneration":`, r.tracker.opts.Name + "/"}
+	return bytes.Contains(data, []byte(`":`)) && slices.ContainsFunc(signs, func(sign string) bool { return bytes.Contains(data, []byte(sign)) })
 }
 
 // withoutOwnWrites returns an input's JSON without what the library writes on the object,
@@ -58,7 +59,7 @@ func (r *Run) mayHoldOwnWrites(data []byte) bool {
 // Before the first such write, a map that now holds nothing else may have been left out,
 // null or empty. So it returns the form that the step's record was made from, if any was.
 func (r *Run) withoutOwnWrites(name string, data []byte) []byte {
-	s := stripper{controller: r.tracker.opts.Name, uid: `"` + r.under.uid + `"`}
+	s := stripper{obj: r.under.obj, controller: r.tracker.opts.Name, uid: `"` + r.under.uid + `"`}
 	usual, stored := s.strip(data), r.records.get(name).InputDigest
 	if stored == "" || r.digestOf(name, usual) == stored {
 		return usual
@@ -76,6 +77,7 @@ func (r *Run) withoutOwnWrites(name string, data []byte) []byte {
 
 // stripper takes the library's own writes out of JSON, and leaves every other byte as it is.
 type stripper struct {
+	obj             Object
 	controller, uid string
 	emptied         string // What an object becomes that held nothing else. Empty leaves it out.
 }
@@ -108,6 +110,8 @@ func (s stripper) strip(data []byte) []byte {
 func (s stripper) stripObject(all []property, own []string) []byte {
 	if s.isOwnMetadata(all) {
 		own = []string{"resourceVersion", "generation", "managedFields"}
+	} else if own == nil && s.isOwnStatus(all) {
+		own = ownStatus
 	}
 	isOwnObject := slices.ContainsFunc(all, func(p property) bool { return p.name == "metadata" && s.isOwnMetadata(propertiesOf(p.value)) })
 	var parts [][]byte
@@ -116,7 +120,7 @@ func (s stripper) stripObject(all []property, own []string) []byte {
 		switch {
 		case slices.Contains(own, p.name), s.isOwnAnnotation(p):
 		case isOwnObject && p.name == "status":
-			value = s.stripObject(propertiesOf(p.value), []string{"progress", "conditions", "observedGeneration"})
+			value = s.stripObject(propertiesOf(p.value), ownStatus)
 		default:
 			value = s.strip(p.value)
 		}
@@ -134,6 +138,21 @@ func (s stripper) stripObject(all []property, own []string) []byte {
 func (s stripper) isOwnAnnotation(p property) bool {
 	request, ours := strings.CutPrefix(p.name, s.controller+"/")
 	return bytes.HasPrefix(p.value, []byte(recordsStart)) || ours && (request == "retry" || request == "retry-handled" || request == "paused")
+}
+
+var ownStatus = []string{"progress", "conditions", "observedGeneration"}
+
+// isOwnStatus reports whether the properties are those of the object's status as it is now.
+func (s stripper) isOwnStatus(all []property) bool {
+	if !slices.ContainsFunc(all, func(p property) bool { return slices.Contains(ownStatus, p.name) }) {
+		return false
+	}
+	names := make([]string, len(all))
+	for i, p := range all {
+		names[i] = p.name
+	}
+	data, _ := shape.StatusJSON(s.obj, names) // Or the input could not have been encoded either.
+	return slices.EqualFunc(all, propertiesOf(data), func(a, b property) bool { return a.name == b.name && bytes.Equal(a.value, b.value) })
 }
 
 func (s stripper) isOwnMetadata(all []property) bool {

@@ -3,6 +3,9 @@ package reconciler_test
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -121,6 +124,68 @@ func TestRefusedFieldRerunsNoUnrelatedStep(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestRefusedPartOfAFieldCostsNoOtherPart(t *testing.T) {
+	for path, part := range map[string]struct {
+		add func(w widget, value string)
+		all func(w widget) []string
+	}{
+		"status.details.huge": {
+			func(w widget, value string) {
+				if w.Status.Details == nil {
+					w.Status.Details = map[string]string{}
+				}
+				w.Status.Details[value] = "set"
+			},
+			func(w widget) []string { return slices.Collect(maps.Keys(w.Status.Details)) },
+		},
+		"status.items[0]": {
+			func(w widget, value string) {
+				if !slices.Contains(w.Status.Items, value) {
+					w.Status.Items = append(w.Status.Items, value)
+				}
+			},
+			func(w widget) []string { return w.Status.Items },
+		},
+	} {
+		t.Run(path, func(t *testing.T) {
+			eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
+				f.admit = func(w widget) error {
+					if i := slices.Index(part.all(w), "huge"); i >= 0 {
+						return invalid(strings.Replace(path, "0", strconv.Itoa(i), 1), "huge")
+					}
+					return nil
+				}
+				f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+					part.add(w, w.Spec.Size)
+					return p.Once(ctx, "volume", func(ctx context.Context) error { part.add(w, "vol-1"); return f.step("volume")(ctx) })
+				}, resize("huge")).Advance(time.Minute)
+				f.expect(kstatus.Failed, "fix the value")
+				f.Restart()
+				f.Advance(time.Minute)
+				f.Edit(resize("large"))
+				assert.ElementsMatch(t, []string{"vol-1", "large"}, part.all(f.Settle()))
+				f.expect(kstatus.Current)
+				assert.Equal(t, map[string]int{"volume": 1}, f.calls)
+			})
+		})
+	}
+}
+
+func TestOwnStatusAsInputChangesOnlyWithTheAuthorsFields(t *testing.T) {
+	eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
+		f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+			w.Status.Size = w.Spec.Size
+			return p.Once(ctx, "publish", f.step("publish"), progress.Input(w.Status))
+		}).Settle()
+		f.Edit(recolor)
+		f.Settle()
+		assert.Equal(t, 1, f.calls["publish"])
+		f.Edit(resize("large"))
+		f.Settle()
+		assert.Equal(t, 2, f.calls["publish"])
+	})
 }
 
 func TestShutdownSavesWhatAWaitingHandlerSet(t *testing.T) {

@@ -37,19 +37,25 @@ func (r *Refusal) Error() string { return r.text }
 func (r *Refusal) OfValue() bool { return r != nil && !r.unknown }
 
 // Spared returns the part of a refused change that the refusal says nothing against.
-func (r *Refusal) Spared(refused status.Change) status.Change {
-	if !refused.Touches(r.paths) {
-		return status.Change{}
-	}
-	return refused.Without(r.paths)
+func (r *Refusal) Spared(refused status.Change) status.Change { return r.remains(refused)[0] }
+
+// remains returns ever smaller parts of a refused change that the server may take. The last is empty.
+func (r *Refusal) remains(refused status.Change) []status.Change {
+	parts := []status.Change{refused.WithoutValues(r.paths), refused.Without(r.paths)}
+	return slices.CompactFunc(append(slices.DeleteFunc(parts, refused.Equal), status.Change{}), status.Change.Equal)
 }
 
 // Blames returns a function that reports whether a step may have set what was refused.
 func (r *Refusal) Blames(refused status.Change, outputs map[string]status.Change) func(step string) bool {
-	named := refused.Touches(r.paths)
+	return losers(refused, r.Spared(refused), outputs)
+}
+
+// losers returns a function that reports whether a step may lose an output if only kept is saved.
+func losers(all, kept status.Change, outputs map[string]status.Change) func(step string) bool {
+	loses := all.Loses(kept)
 	return func(step string) bool {
 		output, known := outputs[step]
-		return !known || output.Touches(r.paths) || !named && !output.Empty()
+		return !known || loses(output)
 	}
 }
 

@@ -125,15 +125,17 @@ func (s *Session[T]) saveAround(ctx context.Context, c Change[T], refusal *Refus
 			c.Records = &ledger
 		}
 	}
-	blamed, every := refusal.Blames(all, c.Outputs), func(string) bool { return true }
-	if !all.Touches(refusal.paths) && refusal.paths != nil { // It may be the verdict or the records.
-		blamed = every
+	var tries []func()
+	if all.Touches(refusal.paths) || refusal.paths == nil { // Otherwise it may be the verdict or the records.
+		parts := refusal.remains(all)
+		for _, part := range parts[:max(len(parts)-1, 1)] {
+			tries = append(tries, func() { keep(part, losers(all, part, c.Outputs)) })
+		}
 	}
-	for _, leaveOut := range []func(){
-		func() { keep(refusal.Spared(all), blamed) },
-		func() { keep(status.Change{}, every) },
+	for _, leaveOut := range append(tries,
+		func() { keep(status.Change{}, func(string) bool { return true }) },
 		func() { c.Records = nil },
-	} {
+	) {
 		leaveOut()
 		if result = s.commit(ctx, c, false); result.Failure.Kind != Refused {
 			if s.view == verified || s.view == remembered {

@@ -74,10 +74,7 @@ func without(before, after object, prefix string, paths []string) (from, to obje
 }
 
 // Touches reports whether c changes anything at the paths.
-func (c Change) Touches(paths []string) bool {
-	rest := c.Without(paths)
-	return !sameJSON(mergePatch(c.before, c.after), mergePatch(rest.before, rest.after))
-}
+func (c Change) Touches(paths []string) bool { return !c.Equal(c.Without(paths)) }
 
 // Paths returns where c changes something, with the type in place of a condition's number.
 func (c Change) Paths() (paths []string) {
