@@ -14,6 +14,10 @@ import (
 //	if status.ID != "" { return nil }
 //	Once("create") // Sets the ID.
 //	Once("policy") // Fails, and is never called again.
+//
+// An Ensure that fails after a Once has a note too, which holds only until the spec is edited.
+
+const reasonSkipped = "StepSkipped"
 
 // finished names the last step that finished, and the last that is a Once.
 type finished struct{ step, once string }
@@ -21,9 +25,13 @@ type finished struct{ step, once string }
 // calling says which step the running handler is about to call.
 func (r *Run) calling(c *call) {
 	f := r.current()
-	if f.owed = ""; c.once && !c.optional && f.done.step != "" && !inCleanup(c.name) && !slices.ContainsFunc(r.frames, func(f frame) bool { return f.optional }) {
+	if f.owed = ""; c.once && f.done.step != "" && r.required(c) {
 		f.owed = c.name
 	}
+}
+
+func (r *Run) required(c *call) bool {
+	return !c.optional && !inCleanup(c.name) && !slices.ContainsFunc(r.frames, func(f frame) bool { return f.optional })
 }
 
 // noteOwed is for a checkpoint, after which the steps being called may never end.
@@ -44,6 +52,12 @@ func (r *Run) owe(f *frame) {
 func (r *Run) ended(c *call, problem *StepError, open bool) error {
 	f := r.current()
 	switch {
+	case problem != nil && !c.once && f.done.once != "" && r.required(c):
+		if note := r.records.get(owedPrefix + c.name); !problem.cutShort && (note.State == "" || r.under.edited(note)) {
+			note = &Record{State: Succeeded, Result: f.done.once}
+			r.under.remember(note)
+			r.records.put(owedPrefix+c.name, note)
+		}
 	case problem == nil || f.owed == "":
 		if r.records.mayHave(owedPrefix) {
 			r.records.put(owedPrefix+c.name, &noRecord)
@@ -78,7 +92,7 @@ func (r *Run) checkOwed(f *frame) {
 				r.retire(r.caller, inner.Name)
 			}
 		default:
-			_ = f.note(r.newStepError(name, stalled, "StepSkipped", fmt.Sprintf("step %q is unfinished, but was skipped along with step %q before it", name, before),
+			_ = f.note(r.newStepError(name, stalled, reasonSkipped, fmt.Sprintf("step %q is unfinished, but was skipped along with step %q before it", name, before),
 				"call both on every pass, with no early return above them, or drop it with Forget or a retry request"), true, false)
 		}
 	}
@@ -90,6 +104,7 @@ func (r *Run) skippedBefore(owed string, note *Record) string {
 	step, once, _ := strings.Cut(note.Result, "\n")
 	switch rec := r.records.get(owed); {
 	case r.called.has(step), rec.State == Succeeded: // An earlier release may have finished it, and kept the note.
+	case note.SpecDigest != "" && r.under.edited(note):
 	case once != "" && !r.called.has(once) && r.recorded(once):
 		return once
 	case r.recorded(step), rec.unfinished() && !r.under.edited(rec):

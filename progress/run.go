@@ -130,6 +130,9 @@ func (r *Run) outcomeOf(problem *StepError) (outcome Outcome) {
 	return outcome
 }
 
+// Steps returns how many steps the pass has called so far, each key counting as one.
+func (r *Run) Steps() int { return r.called.len() }
+
 // Ledger returns the records as they stand.
 func (r *Run) Ledger() Ledger {
 	ledger := r.loaded

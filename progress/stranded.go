@@ -50,7 +50,7 @@ func (r *Run) checkListed(f *frame) {
 		spec := r.specValues()
 		for _, rec := range below(r.records.sorted, group+"/") {
 			if key, ok := keyOf(&rec); ok && r.records.get(rec.Name).Removable && childOf(group+"/", rec.Name) == rec.Name && !spec.IsSuperset(valuesIn([]any{key})) {
-				_ = f.note(r.newStepError(group, stalled, "StepSkipped", fmt.Sprintf("step %q has keys to remove, but was skipped", group),
+				_ = f.note(r.newStepError(group, stalled, reasonSkipped, fmt.Sprintf("step %q has keys to remove, but was skipped", group),
 					"call it on every pass, also with no keys, or Forget it to leave them in place"), true, false)
 				break
 			}

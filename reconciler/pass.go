@@ -125,7 +125,7 @@ func (p *pass[T]) call(ctx context.Context) (outcome progress.Outcome, wording *
 		return p.handle.run.Cleanup(ctx, func(ctx context.Context) error { return opts.Cleanup(ctx, &p.handle, obj) }), nil
 	}
 	outcome = p.handle.run.Do(ctx, func(ctx context.Context) (err error) {
-		if err = opts.Reconcile(ctx, &p.handle, obj); err != nil {
+		if err = p.callFunction(ctx); err != nil {
 			return err
 		}
 		own := p.own()

@@ -170,6 +170,55 @@ func TestSiblingsSuccessDoesNotHideARetry(t *testing.T) {
 	}
 }
 
+func TestSiblingsSuccessDoesNotHideAFailingEnsure(t *testing.T) {
+	eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
+		f.failing("dns", errBoom).start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+			if w.Status.ID != "" {
+				return nil
+			}
+			return errors.Join(p.Once(ctx, "create", func(context.Context) error { w.Status.ID = "id"; return nil }), p.Ensure(ctx, "dns", f.step("dns")))
+		}).Advance(time.Hour)
+		f.expect(kstatus.Failed, `"dns" is unfinished`)
+	})
+}
+
+func TestFeatureWithAFailingEnsureCanBeTurnedOff(t *testing.T) {
+	eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
+		f.failing("dns", errBoom).start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+			if w.Spec.Size == "off" {
+				return nil
+			}
+			return errors.Join(p.Once(ctx, "create", f.step("create")), p.Ensure(ctx, "dns", f.step("dns")))
+		}).Advance(time.Minute)
+		f.Edit(resize("off"))
+		f.Settle()
+		f.expect(kstatus.Current)
+		assert.Empty(t, f.notes())
+	})
+}
+
+func TestGuardOnObservedGenerationHidesNoFailure(t *testing.T) {
+	for _, failing := range []string{"before the steps", "first", "second"} {
+		eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
+			f.failing(failing, errBoom).start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+				if w.Status.ObservedGeneration == w.Generation {
+					return nil
+				}
+				if err := f.step("before the steps")(ctx); err != nil {
+					return err
+				}
+				return errors.Join(p.Once(ctx, "first", f.step("first")), p.Ensure(ctx, "second", f.step("second")))
+			}).Advance(time.Minute)
+			f.expect(kstatus.InProgress, errBoom.Error())
+			f.Restart()
+			clear(f.calls)
+			f.failing(failing, nil).Settle()
+			f.expect(kstatus.Current)
+			assert.Equal(t, 1, f.calls[failing], failing)
+		})
+	}
+}
+
 func TestEnsureInBetweenDoesNotHideARetry(t *testing.T) {
 	f := newFixture(t).failing("policy", errBoom)
 	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
