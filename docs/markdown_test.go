@@ -96,7 +96,7 @@ func TestEveryReasonIsInTheTroubleshootingPage(t *testing.T) {
 		}
 		for _, match := range reason.FindAllStringSubmatch(source, -1) {
 			found++
-			assert.True(t, strings.Contains(page, "`"+match[1]+"`"), "%s sets the reason %s", path, match[1])
+			assert.Contains(t, page, "`"+match[1]+"`", "%s sets the reason %s", path, match[1])
 		}
 	}
 	assert.Greater(t, found, 20)

@@ -56,7 +56,7 @@ func TestNewTextOfATerminalErrorIsWrittenALittleLater(t *testing.T) {
 
 func TestEveryOtherLoopIsSlowedAndNamed(t *testing.T) {
 	for cause, write := range map[string]func(ctx context.Context, c client.Client, w widget) error{
-		"status.count": func(_ context.Context, _ client.Client, w widget) error { w.Status.Count++; return nil },
+		"status.count": func(_ context.Context, _ client.Client, w widget) error { w.Status.Count++; return nil }, //nolint:unparam // The table sets its type.
 		"status.id": func(ctx context.Context, c client.Client, w widget) error {
 			w.Status.ID += "x"
 			return c.Status().Update(ctx, w)

@@ -171,7 +171,7 @@ func TestSiblingsSuccessDoesNotHideARetry(t *testing.T) {
 }
 
 func TestSiblingsSuccessDoesNotHideAFailingEnsure(t *testing.T) {
-	eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
+	eachStore(t, lastingStores, func(_ *testing.T, f *fixture) {
 		f.failing("dns", errBoom).start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
 			if w.Status.ID != "" {
 				return nil

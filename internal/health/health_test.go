@@ -46,6 +46,8 @@ func TestWhatAStatusSays(t *testing.T) {
 		{"", list{"Ready=True", "BackupReady=False"}, health.Positive, "Ready is True"},
 		{"", list{"Available=True", "Progressing=True,reason: NewReplicaSetAvailable"}, health.Positive, "Available is True"},
 		{"state: HEALTHY", nil, health.Positive, "status.state is HEALTHY"},
+		{"succeeded: false", nil, health.Negative, "status.succeeded is false"},
+		{"succeeded: 0", nil, health.Unknown, ""},
 		{"ready: true", nil, health.Positive, "status.ready is true"},
 		{"", list{"Ready=True", "Synced=False,message: no such secret"}, health.Negative, "Synced is False: no such secret"},
 		{"", list{"Available=True", "DatabaseReady=Unknown"}, health.Negative, "DatabaseReady is Unknown"},

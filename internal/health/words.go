@@ -101,6 +101,7 @@ func isTrue(c *metav1.Condition) bool { return strings.EqualFold(string(c.Status
 // summaryFields are the fields of a status that sum it up in a word.
 var summaryFields = [...]struct{ name, path string }{
 	{"phase", "status.phase"}, {"state", "status.state"}, {"status", "status.status"}, {"health", "status.health"}, {"ready", "status.ready"},
+	{"succeeded", "status.succeeded"},
 }
 
 // "Running" is in neither list: it is good for a database, and unfinished for a backup.

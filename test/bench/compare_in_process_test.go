@@ -11,7 +11,7 @@ import (
 // BenchmarkSettled is a pass over an object that needs nothing, by size of spec.
 // Every peer pays one allocation for the object that the stub fills in.
 func BenchmarkSettled(b *testing.B) {
-	for _, peer := range append(slices.Clone(peers), wholeCopy) {
+	for _, peer := range append(slices.Clone(peers), wholeCopy, wrapped) {
 		for _, spec := range sizes {
 			b.Run(peer.name+"/"+spec.name, func(b *testing.B) {
 				s, calls := newStub(), 0

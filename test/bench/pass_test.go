@@ -13,6 +13,7 @@ import (
 	"github.com/headway/headway/progress"
 	"github.com/headway/headway/reconciler"
 	"github.com/headway/headway/storage"
+	"github.com/headway/headway/test/internal/foreign"
 )
 
 // BenchmarkPass is a pass with two Once steps and an Ensure, in every store and form.
@@ -66,6 +67,21 @@ func BenchmarkAdapter(b *testing.B) {
 			}
 		}
 	}
+}
+
+// BenchmarkOwnConditionType is a settled pass as in BenchmarkPass, on a kind with cert-manager's conditions.
+func BenchmarkOwnConditionType(b *testing.B) {
+	g := &rig{stub: newStub(), store: inAnnotations}
+	r := startAs[*foreign.CertManager](b, g, g.operator)
+	key := g.stub.put(&foreign.CertManager{ObjectMeta: newWidget(0, 0).ObjectMeta})
+	pass(b, r, key)
+	pass(b, r, key)
+	require.True(b, conditions.IsReady(g.stub.objects[key]))
+	g.freeze(copyNothing)
+	for b.Loop() {
+		pass(b, r, key)
+	}
+	requireSilent(b, g.stub)
 }
 
 // BenchmarkLargeSpec is BenchmarkPass with the status store and a 100 KB spec.

@@ -53,6 +53,15 @@ var peers = []peer{
 // wholeCopy is the common variant that copies the object to keep its old status.
 var wholeCopy = peer{"handwritten-whole-copy", handwritten(func(w *Widget) *testapi.Status { return &w.DeepCopy().Status })}
 
+// wrapped is the hand-written job under Adopt, which makes the write.
+var wrapped = peer{"headway-wrapped", func(b *testing.B, mgr ctrlcluster.Cluster, call service) reconcile.Reconciler {
+	r, err := ctrlruntime.Adopt(mgr, controllerName, func(ctx context.Context, w *Widget) (reconcile.Result, error) {
+		return reconcile.Result{}, doJob(ctx, w, call, func(c metav1.Condition) { meta.SetStatusCondition(&w.Status.Conditions, c) })
+	})
+	require.NoError(b, err)
+	return r
+}}
+
 func conditionFor(w *Widget, conditionType string, err error) metav1.Condition {
 	c := metav1.Condition{Type: conditionType, Status: metav1.ConditionTrue, Reason: "Succeeded", ObservedGeneration: w.Generation}
 	if err != nil {

@@ -17,6 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/headway/headway/test/internal/foreign"
 )
 
 // depth is how much of an object a read copies.
@@ -91,6 +93,8 @@ func (s *stub) Get(_ context.Context, key types.NamespacedName, out client.Objec
 			u.Object["metadata"] = runtime.DeepCopyJSONValue(u.Object["metadata"])
 			u.Object["status"] = runtime.DeepCopyJSONValue(u.Object["status"])
 		}
+	case *foreign.CertManager:
+		*out.(*foreign.CertManager) = *stored
 	}
 	return nil
 }
