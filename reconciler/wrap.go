@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/headway/headway/internal/commit"
+	"github.com/headway/headway/internal/health"
 	"github.com/headway/headway/internal/status"
 	"github.com/headway/headway/internal/text"
 	"github.com/headway/headway/internal/verdict"
@@ -60,7 +61,8 @@ func (p *pass[T]) callWrapped(ctx context.Context, f func(context.Context, T) (t
 		if p.writesCopies() && !p.catchUpWithFunction(ctx) {
 			return retry.Mark{Routine: true}.Wrap(p.halt.Err)
 		}
-		habits.Note(obj, p.session.Object(), err == nil || p.copy.Fetched() != "" || retry.Classify(err).Class == retry.ClassWaiting)
+		kept := err == nil || p.copy.Fetched() != "" || retry.Classify(err).Class == retry.ClassWaiting
+		habits.Note(obj, p.session.Object(), kept && (!p.metadataDiffers(obj) || !habits.Fetched(err != nil)))
 		if p.writesItself() {
 			p.r.erasing.Learn(habits)
 		}
@@ -88,8 +90,10 @@ func (p *pass[T]) judgeWrapped(answer verdict.Answer) (err error) {
 		}
 	}
 	quiet := !slices.ContainsFunc(status.Differing(obj, p.copy.Start()), func(field string) bool { return field != "observedGeneration" })
-	if doubt == nil && err == nil && quiet && (p.metadataDiffers(obj) || p.metadataDiffers(p.session.Object())) {
-		doubt = habits.Prepared()
+	if doubt == nil && (p.mayHavePrepared(obj, quiet) || p.mayHavePrepared(p.session.Object(), quiet)) {
+		if doubt = habits.Prepared(); doubt != nil {
+			doubt = cmp.Or(err, doubt)
+		}
 	}
 	if doubt == nil {
 		doubt = habits.Confirm(verdict.Call{RequeueAfter: answer.RequeueAfter, Quiet: quiet}, func() bool { return err == nil && p.readyWhen(p.own()) == nil })
@@ -104,15 +108,26 @@ func (p *pass[T]) judgeWrapped(answer verdict.Answer) (err error) {
 	return err
 }
 
+// mayHavePrepared reports whether a call has changed the metadata, and shown no work. Beside a new
+// finalizer, only a status that says something of readiness shows work.
+func (p *pass[T]) mayHavePrepared(newer T, quiet bool) bool {
+	obj := p.copy.Object()
+	return p.metadataDiffers(newer) && (quiet || p.gainedFinalizer(newer) && p.r.opts.ReadyWhen == nil && len(p.r.rules.Ready) == 0 &&
+		p.memory.habits.Own(obj).Ready == nil && health.Read(obj, p.noEvidence()).Sign == health.Unknown)
+}
+
 // metadataDiffers reports whether a newer version has other finalizers, labels or annotations than
-// the pass began with. The library's finalizer does not count.
+// the pass began with.
 func (p *pass[T]) metadataDiffers(newer T) bool {
 	start := p.copy.Start()
-	added := func(name string) bool {
-		return !slices.Contains(start.GetFinalizers(), name) && (name != p.r.opts.Finalizer || p.r.opts.Cleanup == nil)
-	}
-	return newer.GetResourceVersion() != start.GetResourceVersion() &&
-		(slices.ContainsFunc(newer.GetFinalizers(), added) || !commit.TagsBetween(start, newer).Empty())
+	return newer.GetResourceVersion() != start.GetResourceVersion() && (p.gainedFinalizer(newer) || !commit.TagsBetween(start, newer).Empty())
+}
+
+// gainedFinalizer leaves out the library's finalizer.
+func (p *pass[T]) gainedFinalizer(newer T) bool {
+	return slices.ContainsFunc(newer.GetFinalizers(), func(name string) bool {
+		return !slices.Contains(p.copy.Start().GetFinalizers(), name) && (name != p.r.opts.Finalizer || p.r.opts.Cleanup == nil)
+	})
 }
 
 // own returns what a verdict has to leave as a wrapped function has it, or nil for any other function.
@@ -153,15 +168,16 @@ func (p *pass[T]) writesCopies() bool {
 }
 
 // unseenWrite reports whether the server's status has changed behind a wrapped function's copy,
-// so that the verdict was made without it. From then on, each call is followed by a read. A
-// generation's first verdict also waits for a change of the metadata: see Habits.Prepared.
+// so that the verdict was made without it. From then on, each call is followed by a read. Until
+// a generation has succeeded, a verdict also waits for a change of the metadata: see Habits.Prepared.
 func (p *pass[T]) unseenWrite(server T) bool {
 	unseen := p.memory.habits.Known() && !p.r.writesCopies.Load() && p.copy.Lacks(server)
 	if unseen {
 		p.r.writesCopies.Store(true)
-		p.memory.habits.WroteUnseen()
+		p.memory.habits.WroteUnseen(server)
 	}
-	return unseen || p.memory.habits.Known() && p.fresh() && !p.session.Wrote() && p.metadataDiffers(server) && !p.metadataDiffers(p.copy.Object())
+	unseenMetadata := p.memory.habits.Known() && !p.deleting() && !p.session.Wrote() && p.metadataDiffers(server) && !p.metadataDiffers(p.copy.Object())
+	return unseen || unseenMetadata && (p.memory.habits.Prepared() != nil || p.fresh())
 }
 
 // wakeOnEvent ends a wrapped function's backoff, as any event did before it was wrapped. The

@@ -33,6 +33,8 @@ type Habits struct {
 	// givenCause is set if the last call began with Reconciling or Stalled, and erased if it removed
 	// all of a verdict. preparing is set if it may only have prepared the object.
 	givenCause, erased, preparing bool
+	// prepared counts such calls in this generation.
+	prepared int
 	// ready is the Ready that the function was last seen to set, and given the one in its copy.
 	ready, given words
 	// written is the last Ready that the library wrote. A function may word a Ready and its cause

@@ -7,6 +7,8 @@ import (
 
 	"k8s.io/utils/ptr"
 
+	"github.com/headway/headway/conditions"
+	"github.com/headway/headway/internal/shape"
 	"github.com/headway/headway/retry"
 )
 
@@ -71,19 +73,32 @@ const maxPreparing = 3
 
 var errPreparing = retry.Waiting(errors.New("the reconciler has updated the object, and is to run again"), retry.Reason(reasonProgressing))
 
+func (h *Habits) mayPrepare() bool { return h.prepared < maxPreparing && h.observed != h.generation }
+
 // Prepared returns an error for a call that changed the object's metadata and said nothing else. Many
 // functions return after adding a finalizer, and do their work in the pass that this brings.
 func (h *Habits) Prepared() error {
-	if h.preparing = h.looks <= maxPreparing && h.observed != h.generation; h.preparing {
-		return errPreparing
+	if h.preparing = h.mayPrepare(); !h.preparing {
+		return nil
 	}
-	return nil
+	if h.prepared++; h.ahead && h.trust != misled { // No call so far need have come to an early return.
+		h.trust, h.answered = untried, false
+	}
+	return errPreparing
 }
 
+// Fetched reports whether a call that has updated the object's metadata is taken to have got its
+// observedGeneration from the server's answer, where only the library had advanced it.
+func (h *Habits) Fetched(failed bool) bool { return h.ahead && (failed || h.mayPrepare()) }
+
 // WroteUnseen notes that the last call has changed the status after all, through a copy.
-func (h *Habits) WroteUnseen() {
+func (h *Habits) WroteUnseen(stored shape.Object) {
 	if h.trust == confirming && h.ahead {
 		h.trust = trusted
+	}
+	view, _ := shape.StatusOf(stored)
+	if observed, _ := view.ObservedGeneration(); observed == h.generation && !h.advanced && wordsOf(conditionOf(stored, conditions.Ready)) == h.given {
+		h.observed, h.claimed = h.generation, true
 	}
 }
 
