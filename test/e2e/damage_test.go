@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"crypto/rand"
 	"strconv"
 	"strings"
 	"testing"
@@ -47,11 +48,15 @@ func TestUnreadableRecordsAreNamedAndLeftAlone(t *testing.T) {
 			forEach(t, durableStores, func(t *testing.T, store rig.Store) {
 				s := rig.New(t, env)
 				p, w := startWidgets(s, rig.ControllerRuntime, store), s.Widget("w", smallRed)
+				look := func() { p.Poke(w) }
+				if store == rig.ConfigMap { // A process that knows these records reads them again only on request.
+					look = func() { s.Annotate(w, "retry", rand.Text()) }
+				}
 				damage := func() {
 					s.Await(w, kstatus.Current)
 					p.AwaitQuiet()
 					place := overwriteRecords(s, store, w, tc.records)
-					p.Poke(w)
+					look()
 					s.Await(w, kstatus.Failed, append([]string{place}, tc.words...)...)
 				}
 				damage()
