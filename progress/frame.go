@@ -55,7 +55,10 @@ func (r *Run) push(c *call, attempt *running) (f *frame, depth int) {
 // await returns the frame at the depth, when any step that its handler left running in a
 // goroutine has ended.
 func (r *Run) await(depth int) *frame {
-	for r.gate.popped.L = &r.gate.Mutex; len(r.frames) > depth; {
+	for len(r.frames) > depth {
+		if r.gate.popped == nil {
+			r.gate.popped = sync.NewCond(&r.gate.Mutex)
+		}
 		r.gate.popped.Wait()
 	}
 	return r.current()
@@ -64,7 +67,9 @@ func (r *Run) await(depth int) *frame {
 // pop leaves the frame readable until the next push.
 func (r *Run) pop() {
 	r.frames = r.frames[:len(r.frames)-1]
-	r.gate.popped.Broadcast()
+	if r.gate.popped != nil {
+		r.gate.popped.Broadcast()
+	}
 }
 
 // note records how a step inside the handler ended, and returns its error.
@@ -81,7 +86,7 @@ func (f *frame) note(problem *StepError, open, optional bool) error {
 // gate guards a run. It is locked except while a handler runs.
 type gate struct {
 	sync.Mutex
-	popped sync.Cond
+	popped *sync.Cond // Nil until a handler has to wait.
 }
 
 // outside runs a handler with the gate open.

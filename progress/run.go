@@ -16,7 +16,7 @@ type Handler func(ctx context.Context) error
 type Run struct {
 	tracker *Tracker
 	hook    Hook
-	subject Subject
+	stored  *Subject // Nil until the store is needed.
 	under   circumstances
 	loaded  Ledger
 	records recordSet
@@ -140,7 +140,7 @@ func (r *Run) Ledger() Ledger {
 		return Ledger{}
 	}
 	if ledger.Version == 0 || ledger.UID != r.under.uid {
-		ledger.Version, ledger.Object, ledger.UID = Version, r.subject.ID(), r.under.uid
+		ledger.Version, ledger.Object, ledger.UID = Version, r.subject().ID(), r.under.uid
 	}
 	return ledger
 }

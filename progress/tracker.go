@@ -100,10 +100,11 @@ func (t *Tracker) Start(ctx context.Context, obj Object) (*Run, error) {
 
 // StartWith is [Tracker.Start] for a pass that can save between its steps.
 func (t *Tracker) StartWith(ctx context.Context, obj Object, hook Hook) (r *Run, err error) {
-	r = &Run{tracker: t, hook: hook, subject: t.subject(obj)}
+	r = &Run{tracker: t, hook: hook}
+	r.under.obj = obj
 	if hook.Records != nil {
 		r.loaded = *hook.Records
-	} else if r.loaded, err = Peek(ctx, t.opts.Store, &r.subject); err != nil {
+	} else if r.loaded, err = Peek(ctx, t.opts.Store, r.subject()); err != nil {
 		return nil, err
 	}
 	r.records.sorted = r.loaded.Steps
@@ -114,6 +115,14 @@ func (t *Tracker) StartWith(ctx context.Context, obj Object, hook Hook) (r *Run,
 	r.resume()
 	r.trail = trailIn(r.records.get(trailName))
 	return r, nil
+}
+
+func (r *Run) subject() *Subject {
+	if r.stored == nil {
+		subject := r.tracker.subject(r.under.obj)
+		r.stored = &subject
+	}
+	return r.stored
 }
 
 // inherit takes over a predecessor's records. Its successes stand. Its failures
@@ -167,18 +176,18 @@ func (r *Run) Stage() (Edits, error) {
 	if !r.unsaved() {
 		return Edits{}, nil
 	}
-	return r.tracker.opts.Store.Stage(&r.subject, r.Ledger())
+	return r.tracker.opts.Store.Stage(r.subject(), r.Ledger())
 }
 
 // Save finishes what [Run.Stage] began. Call it after the object is written, so
 // that no step is recorded as done while its outputs in status are lost.
 func (r *Run) Save(ctx context.Context) (err error) {
 	if r.unsaved() {
-		if err = r.tracker.opts.Store.Save(ctx, &r.subject, r.Ledger()); err == nil {
+		if err = r.tracker.opts.Store.Save(ctx, r.subject(), r.Ledger()); err == nil {
 			r.loaded = r.Ledger()
 		}
 	}
 	return err
 }
 
-func (r *Run) unsaved() bool { return r.subject.Resave || !r.Ledger().Equal(r.loaded) }
+func (r *Run) unsaved() bool { return r.subject().Resave || !r.Ledger().Equal(r.loaded) }

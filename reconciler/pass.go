@@ -25,7 +25,7 @@ type pass[T progress.Object] struct {
 	arrival  arrival
 	requests requests          // What the annotations ask for.
 	outputs  status.Outputs[T] // What each Once step set in the status.
-	last     commit.Result     // Of the last save of the author's changes.
+	last     *commit.Result    // Of the last save of the author's changes, if any.
 	halt     commit.Failure    // Why the pass runs no more steps.
 }
 

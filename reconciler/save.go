@@ -72,17 +72,18 @@ func (p *pass[T]) minor(v *verdict.Verdict) commit.Minor {
 func (p *pass[T]) save(ctx context.Context, v *verdict.Verdict, ledger *progress.Ledger) commit.Result {
 	c := p.change(v, ledger)
 	c.Tags, c.Outputs = p.handle.tags, p.outputs.ByStep(p.copy.Object())
-	p.last = p.saved(p.session.Save(ctx, c))
+	result := p.saved(p.session.Save(ctx, c))
+	p.last = &result
 	if p.handle.tags.HeldBy(p.session.Object()) {
 		p.handle.tags = commit.Tags{}
 	}
-	if p.last.StatusSaved && v != nil && v.Own != nil {
+	if result.StatusSaved && v != nil && v.Own != nil {
 		p.memory.habits.Wrote(p.copy.Object(), p.session.Object(), v.Own)
 	}
-	if p.last.StatusSaved && p.last.Refusal == nil {
+	if result.StatusSaved && result.Refusal == nil {
 		p.copy.Saved(c.Status)
 	}
-	return p.last
+	return result
 }
 
 // change returns a change with the author's unsaved status.

@@ -33,12 +33,14 @@ func (p *pass[T]) keepUnsaved(f commit.Failure) {
 	}
 	u := &unsaved{
 		generation: p.generation(), status: p.change(nil, nil).Status, records: p.session.Unsaved(p.handle.run.Ledger()),
-		outputs: p.outputs.ByStep(p.copy.Object()), tags: p.handle.tags, refusal: p.last.Refusal,
+		outputs: p.outputs.ByStep(p.copy.Object()), tags: p.handle.tags,
 		tagsOf: p.handle.tagsOf, tagsDenied: f.Denied() && !p.handle.tags.Empty(), retry: p.requests.retry,
 		urgent: !f.OK() && f.Kind != commit.Stale && f.Kind != commit.Unfit && f.Kind != commit.UnfitForNow,
 	}
-	if !p.last.StatusSaved {
-		u.verdict = p.last.Verdict
+	if p.last != nil {
+		if u.refusal = p.last.Refusal; !p.last.StatusSaved {
+			u.verdict = p.last.Verdict
+		}
 	}
 	if !u.urgent && u.status.Empty() && u.tags.Empty() && u.records.Empty() {
 		u = nil
