@@ -15,8 +15,8 @@ func (s *nameSet) has(name string) bool { return slices.Contains(s.first[:s.n], 
 
 // add reports whether the name is new.
 func (s *nameSet) add(name string) bool {
-	switch {
-	case s.has(name):
+	switch n := len(s.rest); {
+	case slices.Contains(s.first[:s.n], name):
 		return false
 	case s.n < len(s.first):
 		s.first[s.n] = name
@@ -25,6 +25,7 @@ func (s *nameSet) add(name string) bool {
 		s.rest = map[string]bool{name: true}
 	default:
 		s.rest[name] = true
+		return len(s.rest) > n
 	}
 	return true
 }

@@ -23,7 +23,7 @@ type memory struct {
 type life struct {
 	uid      types.UID
 	pace     pace
-	habits   verdict.Habits
+	habits   *verdict.Habits // Nil unless a wrapped function is at work.
 	unsaved  *unsaved
 	failures int  // The passes in a row in which a load or a save failed.
 	released bool // The finalizer is off, so nothing more runs.
@@ -35,6 +35,13 @@ type life struct {
 	// arrived is when the process first saw generation, until that is ready.
 	arrived    time.Time
 	generation int64
+}
+
+func (m *memory) ensureHabits() *verdict.Habits {
+	if m.habits == nil {
+		m.habits = new(verdict.Habits)
+	}
+	return m.habits
 }
 
 // sees notes a generation that has no verdict yet.

@@ -52,7 +52,7 @@ func wrap[T progress.Object](f func(context.Context, T) (time.Duration, error), 
 
 // callWrapped runs a wrapped function, and returns the outcome that its answer comes to.
 func (p *pass[T]) callWrapped(ctx context.Context, f func(context.Context, T) (time.Duration, error), resyncs bool) error {
-	obj, habits, main := p.copy.Object(), &p.memory.habits, p.r.rules.Role == verdict.Main
+	obj, habits, main := p.copy.Object(), p.memory.ensureHabits(), p.r.rules.Role == verdict.Main
 	if main {
 		habits.Prepare(obj, p.noEvidence())
 	}
@@ -82,7 +82,7 @@ func (p *pass[T]) callWrapped(ctx context.Context, f func(context.Context, T) (t
 
 // judgeWrapped returns the outcome for a wrapped function that has returned no error.
 func (p *pass[T]) judgeWrapped(answer verdict.Answer) (err error) {
-	obj, habits := p.copy.Object(), &p.memory.habits
+	obj, habits := p.copy.Object(), p.memory.habits
 	var doubt error
 	if p.r.opts.ReadyWhen == nil {
 		if err = p.r.rules.Judge(obj, answer, habits, p.noEvidence()); err == nil {
@@ -135,7 +135,7 @@ func (p *pass[T]) own() *verdict.Own {
 	if p.r.rules.Role != verdict.Main || !p.r.wrapped && !p.memory.habits.Known() {
 		return nil
 	}
-	own := p.memory.habits.Own(p.copy.Object())
+	own := p.memory.ensureHabits().Own(p.copy.Object())
 	p.memory.habits.Withhold(own, p.erasing())
 	return own
 }

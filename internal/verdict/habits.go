@@ -68,7 +68,7 @@ func (w words) sameText(other words) bool {
 }
 
 // Known reports whether a wrapped function has had the object.
-func (h *Habits) Known() bool { return h.looks > 0 }
+func (h *Habits) Known() bool { return h != nil && h.looks > 0 }
 
 // Prepare makes the function's copy show the observedGeneration that the function itself last
 // set or earned. The library advances that field on failure too, and a function that
