@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/headway/headway/retry"
 )
 
 // A required Once that is unfinished has a note with the name of the finished step before
@@ -15,7 +17,7 @@ import (
 //	Once("create") // Sets the ID.
 //	Once("policy") // Fails, and is never called again.
 //
-// An Ensure that fails after a Once has a note too, which holds only until the spec is edited.
+// An Ensure that fails, rather than waits, after a Once has a note too, which holds only until the spec is edited.
 
 const reasonSkipped = "StepSkipped"
 
@@ -52,7 +54,7 @@ func (r *Run) owe(f *frame) {
 func (r *Run) ended(c *call, problem *StepError, open bool) error {
 	f := r.current()
 	switch {
-	case problem != nil && !c.once && f.done.once != "" && r.required(c):
+	case problem != nil && !c.once && f.done.once != "" && r.required(c) && retry.Classify(problem).Class != retry.ClassWaiting:
 		if note := r.records.get(owedPrefix + c.name); !problem.cutShort && (note.State == "" || r.under.edited(note)) {
 			note = &Record{State: Succeeded, Result: f.done.once}
 			r.under.remember(note)

@@ -1,7 +1,6 @@
 package reconciler
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -125,17 +124,8 @@ func (p *pass[T]) call(ctx context.Context) (outcome progress.Outcome, wording *
 		return p.handle.run.Cleanup(ctx, func(ctx context.Context) error { return opts.Cleanup(ctx, &p.handle, obj) }), nil
 	}
 	outcome = p.handle.run.Do(ctx, func(ctx context.Context) (err error) {
-		if err = p.callFunction(ctx); err != nil {
-			return err
-		}
-		own := p.own()
-		if own == nil {
-			wording, err = p.r.rules.Said(obj, p.copy.Start(), p.session.Object())
-		}
-		if err == nil {
-			err = p.readyWhen(own)
-		}
-		return cmp.Or(err, p.r.rules.Required(obj, own != nil))
+		wording, err = p.callFunction(ctx)
+		return err
 	})
 	return outcome, wording
 }

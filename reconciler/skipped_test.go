@@ -13,6 +13,7 @@ import (
 	"github.com/headway/headway/progress"
 	"github.com/headway/headway/reconciler"
 	"github.com/headway/headway/reconciler/reconcilertest"
+	"github.com/headway/headway/retry"
 )
 
 func (f *fixture) eachKey(prefix string) func(context.Context, string) error {
@@ -197,26 +198,17 @@ func TestFeatureWithAFailingEnsureCanBeTurnedOff(t *testing.T) {
 	})
 }
 
-func TestGuardOnObservedGenerationHidesNoFailure(t *testing.T) {
-	for _, failing := range []string{"before the steps", "first", "second"} {
-		eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
-			f.failing(failing, errBoom).start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
-				if w.Status.ObservedGeneration == w.Generation {
-					return nil
-				}
-				if err := f.step("before the steps")(ctx); err != nil {
-					return err
-				}
-				return errors.Join(p.Once(ctx, "first", f.step("first")), p.Ensure(ctx, "second", f.step("second")))
-			}).Advance(time.Minute)
-			f.expect(kstatus.InProgress, errBoom.Error())
-			f.Restart()
-			clear(f.calls)
-			f.failing(failing, nil).Settle()
-			f.expect(kstatus.Current)
-			assert.Equal(t, 1, f.calls[failing], failing)
-		})
-	}
+func TestWaitBehindAConditionEndsWithIt(t *testing.T) {
+	f, up := newFixture(t), false
+	f.failing("wait", retry.Waiting(errBoom)).start(func(ctx context.Context, p *reconciler.Pass, _ widget) error {
+		if up {
+			return nil
+		}
+		return errors.Join(p.Once(ctx, "start", f.step("start")), p.Ensure(ctx, "wait", f.step("wait")))
+	}).Advance(time.Minute)
+	up = true
+	f.Settle()
+	f.expect(kstatus.Current)
 }
 
 func TestEnsureInBetweenDoesNotHideARetry(t *testing.T) {

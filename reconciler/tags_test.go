@@ -94,3 +94,14 @@ func TestLabelOutlastsAnOutage(t *testing.T) {
 	assert.Equal(t, "small", f.Settle().Labels["size"])
 	assert.Equal(t, 1, f.calls["tag"])
 }
+
+func TestRefusedLabelOfAnEnsureEndsWithItsSource(t *testing.T) {
+	f, size := newFixture(t), "huge"
+	f.admit = refuseHugeTags
+	f.start(func(ctx context.Context, p *reconciler.Pass, _ widget) error {
+		return p.Ensure(ctx, "tag", func(context.Context) error { return p.SetLabel("size", size) })
+	}).Advance(time.Minute)
+	size = "small"
+	assert.Equal(t, "small", f.Settle().Labels["size"])
+	f.expect(kstatus.Current)
+}

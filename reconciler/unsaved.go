@@ -65,7 +65,8 @@ func (u *unsaved) resumed(generation int64, retryRequested, deleting bool) (left
 }
 
 // resume puts an earlier pass's changes into the author's copy. If they are urgent it saves
-// them first, though they block neither a newer generation nor cleanup.
+// them first, though they block neither a newer generation nor cleanup. Nor does a refused label,
+// which the function may now set to another value.
 func (p *pass[T]) resume(ctx context.Context, earlier unsaved) commit.Failure {
 	p.handle.tags, p.handle.tagsOf = earlier.tags, maps.Clone(earlier.tagsOf)
 	p.outputs.Add(earlier.outputs)
@@ -78,7 +79,7 @@ func (p *pass[T]) resume(ctx context.Context, earlier unsaved) commit.Failure {
 	}
 	ledger := p.handle.run.Ledger()
 	f := p.save(ctx, earlier.verdict, &ledger).Failure
-	if !f.OK() && !f.Fleeting() && (earlier.generation != p.generation() || p.deleting()) {
+	if !f.OK() && !f.Fleeting() && (earlier.generation != p.generation() || p.deleting() || earlier.tagsDenied) {
 		return commit.Failure{}
 	}
 	p.keepUnsaved(f)

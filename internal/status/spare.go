@@ -7,7 +7,7 @@ import (
 )
 
 // WithoutValues is [Change.Without] for no more than the values at the paths. The rest of a new
-// object stays, and so do other items that were added to the end of a list.
+// object stays, and so do other items that were added to a list.
 func (c Change) WithoutValues(paths []string) Change {
 	after := object{}
 	for _, key := range c.Fields() {
@@ -29,19 +29,24 @@ func revert(old, value any, path string, paths []string) any {
 	case slices.Contains(paths, path):
 	case !named(".") && !named("["):
 		return value
-	case isObject && fields != nil && !named("["):
+	case isObject && fields != nil:
 		kept := object{}
 		for _, key := range keysOf(oldFields, fields) {
-			if inner := revert(oldFields[key], fields[key], path+"."+key, paths); inner != nil {
+			inner := revert(oldFields[key], fields[key], path+"."+key, paths)
+			if inner = revert(oldFields[key], inner, path+"["+key+"]", paths); inner != nil { // CEL rules name a key so.
 				kept[key] = inner
 			}
 		}
 		return orAbsent(kept, old)
 	// A Change has only the conditions that differ, so the server's numbers do not fit them.
-	case isList && path != "conditions" && len(items) > len(oldItems) && slices.EqualFunc(oldItems, items[:len(oldItems)], sameJSON):
-		kept := slices.Clone(oldItems)
-		for i := len(oldItems); i < len(items); i++ {
-			if !named("[" + strconv.Itoa(i) + "]") {
+	case isList && path != "conditions":
+		from, to := index(oldItems, nil), index(items, nil)
+		if slices.ContainsFunc(from.ids, func(id string) bool { return to.byID[id] == nil }) {
+			break // The named item may be a changed one, which must not get lost.
+		}
+		kept := []any{}
+		for i, id := range to.ids {
+			if from.byID[id] != nil || !named("["+strconv.Itoa(i)+"]") {
 				kept = append(kept, items[i])
 			}
 		}

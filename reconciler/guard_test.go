@@ -1,0 +1,88 @@
+package reconciler_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/headway/headway/conditions"
+	"github.com/headway/headway/kstatus"
+	"github.com/headway/headway/progress"
+	"github.com/headway/headway/reconciler"
+)
+
+// guarded puts a guard on observedGeneration above the function. The guard still refreshes a field.
+func guarded(body reconciler.Func[widget]) reconciler.Func[widget] {
+	return func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		if w.Status.ObservedGeneration == w.Generation {
+			w.Status.Count = 3
+			return nil
+		}
+		return body(ctx, p, w)
+	}
+}
+
+func TestGuardHidesNoRetryOfAStep(t *testing.T) {
+	for _, opts := range [][]progress.Option{nil, {progress.Optional()}} {
+		f := newFixture(t)
+		f.failing("mail", errBoom).start(guarded(func(ctx context.Context, p *reconciler.Pass, _ widget) error {
+			_ = p.Once(ctx, "mail", f.step("mail"), opts...)
+			return nil
+		})).Advance(time.Minute)
+		clear(f.calls)
+		f.failing("mail", nil).Settle()
+		f.expect(kstatus.Current)
+		assert.Equal(t, 1, f.calls["mail"])
+	}
+}
+
+func TestReturnAfterAddingAFinalizerEarnsNoReady(t *testing.T) {
+	f := newFixture(t)
+	create := guarded(func(ctx context.Context, p *reconciler.Pass, _ widget) error {
+		return p.Once(ctx, "create", f.step("create"))
+	})
+	f.failing("create", errBoom).start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		if controllerutil.AddFinalizer(w, "example.com/own") {
+			return f.Client().Update(ctx, w)
+		}
+		return create(ctx, p, w)
+	}).Advance(time.Minute)
+	assert.NotContains(t, f.verdicts(), kstatus.Current)
+	f.expect(kstatus.InProgress, errBoom.Error())
+}
+
+func TestGuardStandsWhileOnlyAConditionIsMissing(t *testing.T) {
+	f := newFixture(t)
+	f.opts.Ready = []conditions.Requirement{{Type: "Backup"}}
+	f.start(guarded(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		return errors.Join(p.Ensure(ctx, "look", f.step("look")), f.Client().Status().Update(ctx, w))
+	})).Advance(time.Minute)
+	f.expect(kstatus.InProgress, "Backup")
+	assert.Equal(t, 1, f.calls["look"])
+}
+
+func TestGuardOnObservedGenerationHidesNoFailure(t *testing.T) {
+	for _, failing := range []string{"before the steps", "first", "second"} {
+		eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
+			f.failing(failing, errBoom).start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+				if w.Status.ObservedGeneration == w.Generation {
+					return nil
+				}
+				if err := f.step("before the steps")(ctx); err != nil {
+					return err
+				}
+				return errors.Join(p.Once(ctx, "first", f.step("first")), p.Ensure(ctx, "second", f.step("second")))
+			}).Advance(time.Minute)
+			f.expect(kstatus.InProgress, errBoom.Error())
+			f.Restart()
+			clear(f.calls)
+			f.failing(failing, nil).Settle()
+			f.expect(kstatus.Current)
+			assert.Equal(t, 1, f.calls[failing], failing)
+		})
+	}
+}
