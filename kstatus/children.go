@@ -120,7 +120,7 @@ var objections = strings.Fields(`Progressing Updating Upgrading UpdateInProgress
 // stay Ready while they roll out, and Cluster API's leave status.ready set when they fail.
 func objection(obj shape.Object, status shape.Status) health.Evidence {
 	for _, c := range status.Conditions() {
-		if slices.Contains(objections, c.Type) && strings.EqualFold(string(c.Status), "True") && !health.RolledOut(&c) {
+		if slices.Contains(objections, c.Type) && health.IsTrue(&c) && !health.RolledOut(&c) {
 			return health.OfCondition(obj, &c, health.Negative)
 		}
 	}

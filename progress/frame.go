@@ -130,12 +130,12 @@ func (f *frame) noteOnce(problem *StepError) error {
 
 // handlersOnStack counts the handlers that the calling goroutine is inside.
 func handlersOnStack() (n int) {
-	outside := reflect.ValueOf((*gate).outside).Pointer()
+	outside := runtime.FuncForPC(reflect.ValueOf((*gate).outside).Pointer()).Name()
 	var callers [64]uintptr
 	for skip, got := 0, len(callers); got == len(callers); skip += got {
 		got = runtime.Callers(skip, callers[:])
 		for _, pc := range callers[:got] {
-			if runtime.FuncForPC(pc-1).Name() == runtime.FuncForPC(outside).Name() {
+			if runtime.FuncForPC(pc-1).Name() == outside {
 				n++
 			}
 		}

@@ -49,8 +49,11 @@ func (r *Run) digestOf(name string, data []byte) string {
 const recordsStart = `"{\"version\":1,\"object\":`
 
 func (r *Run) mayHoldOwnWrites(data []byte) bool {
+	if !bytes.Contains(data, []byte(`":`)) { // It holds no JSON object.
+		return false
+	}
 	signs := []string{recordsStart, `"resourceVersion":`, `"conditions":`, `"progress":`, `"observedGeneration":`, r.tracker.opts.Name + "/"}
-	return bytes.Contains(data, []byte(`":`)) && slices.ContainsFunc(signs, func(sign string) bool { return bytes.Contains(data, []byte(sign)) })
+	return slices.ContainsFunc(signs, func(sign string) bool { return bytes.Contains(data, []byte(sign)) })
 }
 
 // withoutOwnWrites returns an input's JSON without what the library writes on the object,

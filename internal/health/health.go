@@ -113,7 +113,7 @@ func age(obj shape.Object, stamp int64) Age {
 // decisive returns the negative condition of the best rank, or else the positive one.
 func decisive(all []metav1.Condition, ignored []string) (best *metav1.Condition, sign Sign) {
 	ready := !slices.Contains(ignored, "Ready") &&
-		slices.ContainsFunc(all, func(c metav1.Condition) bool { return c.Type == "Ready" && isTrue(&c) })
+		slices.ContainsFunc(all, func(c metav1.Condition) bool { return c.Type == "Ready" && IsTrue(&c) })
 	for i := range all {
 		c := &all[i]
 		// A True Ready sums up the parts, some of which may be optional.

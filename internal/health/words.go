@@ -42,9 +42,9 @@ var (
 func signOfCondition(c *metav1.Condition) Sign {
 	if i := rank(c.Type); i < len(summaries) {
 		switch {
-		case isTrue(c) && !ReportsFailure(c):
+		case IsTrue(c) && !ReportsFailure(c):
 			return summaries[i].sign
-		case isTrue(c), summaries[i].sign == Positive:
+		case IsTrue(c), summaries[i].sign == Positive:
 			return Negative
 		}
 		return Unknown
@@ -76,16 +76,16 @@ func failsAsPart(c *metav1.Condition) bool {
 	case c.Type == "UpdateAvailable" || c.Type == "UpgradeAvailable":
 		return false
 	case strings.HasPrefix(c.Type, "Invalid"):
-		return isTrue(c)
+		return IsTrue(c)
 	}
 	for _, ending := range goodEndings {
 		if part, ok := strings.CutSuffix(c.Type, ending); ok {
-			return isTrue(c) == negates(part)
+			return IsTrue(c) == negates(part)
 		}
 	}
 	for _, ending := range badEndings {
 		if part, ok := strings.CutSuffix(c.Type, ending); ok {
-			return isTrue(c) != negates(part)
+			return IsTrue(c) != negates(part)
 		}
 	}
 	return false
@@ -96,7 +96,8 @@ func negates(part string) bool {
 	return strings.HasSuffix(part, "Not") || strings.HasSuffix(part, "No")
 }
 
-func isTrue(c *metav1.Condition) bool { return strings.EqualFold(string(c.Status), "True") }
+// IsTrue reports whether a condition's status is True, in any letter case.
+func IsTrue(c *metav1.Condition) bool { return strings.EqualFold(string(c.Status), "True") }
 
 // summaryFields are the fields of a status that sum it up in a word.
 var summaryFields = [...]struct{ name, path string }{
