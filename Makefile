@@ -4,6 +4,10 @@ GOLANGCI_LINT := $(CACHE)/golangci-lint-v2.12.2/golangci-lint
 CONTROLLER_GEN := $(CACHE)/controller-gen-v0.20.1/controller-gen
 WITH_SERVER := assets=$$(scripts/api-server.sh) && export KUBEBUILDER_ASSETS=$$assets &&
 
+# The linter's cache holds file paths. If two checkouts share it, one gets the other's
+# findings, without the exclusions that apply to them.
+export GOLANGCI_LINT_CACHE := $(CACHE)/golangci-lint
+
 .PHONY: test unit e2e e2e-oldest lint generate bench soak install-test
 
 test: unit e2e e2e-oldest
