@@ -83,6 +83,11 @@ func (f *frame) note(problem *StepError, open, optional bool) error {
 	return problem
 }
 
+// failing reports whether a step inside the handler has an error that counts.
+func (f *frame) failing() bool {
+	return slices.ContainsFunc(f.problems, func(e *StepError) bool { return !e.ignorable })
+}
+
 // gate guards a run. It is locked except while a handler runs.
 type gate struct {
 	sync.Mutex

@@ -24,6 +24,9 @@ type Hook struct {
 	// Finalizer is a write that gets a record and a backoff, and never gives up.
 	// [Run.Do] makes it before the body, and [Run.Cleanup] after the body has succeeded.
 	Finalizer Handler
+	// Derived names the fields of the status that the caller sets from a pass's outcome, such as
+	// "phase". They are left out of an input that holds the whole status.
+	Derived func() []string
 	// Records replaces the stored records, as with those that a failed write left unsaved.
 	Records *Ledger
 	// Fresh says that the object's generation has no verdict yet, so that an Ensure

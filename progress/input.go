@@ -3,6 +3,7 @@ package progress
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,6 +18,9 @@ func (r *Run) setInput(c *call) error {
 	if len(c.inputs) == 0 {
 		c.digest = r.current().digest
 		return r.checkChild(c)
+	}
+	if slices.ContainsFunc(c.inputs, func(input any) bool { return shape.IsConditionsOf(r.under.obj, input) }) {
+		return errors.New("its input is the object's own conditions, which change with each verdict: pass the status of those that it depends on")
 	}
 	data, err := encode(c.inputs)
 	if err != nil {
@@ -62,7 +66,10 @@ func (r *Run) mayHoldOwnWrites(data []byte) bool {
 // Before the first such write, a map that now holds nothing else may have been left out,
 // null or empty. So it returns the form that the step's record was made from, if any was.
 func (r *Run) withoutOwnWrites(name string, data []byte) []byte {
-	s := stripper{obj: r.under.obj, controller: r.tracker.opts.Name, uid: `"` + r.under.uid + `"`}
+	s := stripper{obj: r.under.obj, controller: r.tracker.opts.Name, uid: `"` + r.under.uid + `"`, ownStatus: ownStatus}
+	if r.hook.Derived != nil {
+		s.ownStatus = slices.Concat(ownStatus, r.hook.Derived())
+	}
 	usual, stored := s.strip(data), r.records.get(name).InputDigest
 	if stored == "" || r.digestOf(name, usual) == stored {
 		return usual
@@ -82,7 +89,8 @@ func (r *Run) withoutOwnWrites(name string, data []byte) []byte {
 type stripper struct {
 	obj             Object
 	controller, uid string
-	emptied         string // What an object becomes that held nothing else. Empty leaves it out.
+	ownStatus       []string // The fields to leave out of the status.
+	emptied         string   // What an object becomes that held nothing else. Empty leaves it out.
 }
 
 type property struct {
@@ -114,7 +122,7 @@ func (s stripper) stripObject(all []property, own []string) []byte {
 	if s.isOwnMetadata(all) {
 		own = []string{"resourceVersion", "generation", "managedFields"}
 	} else if own == nil && s.isOwnStatus(all) {
-		own = ownStatus
+		own = s.ownStatus
 	}
 	isOwnObject := slices.ContainsFunc(all, func(p property) bool { return p.name == "metadata" && s.isOwnMetadata(propertiesOf(p.value)) })
 	var parts [][]byte
@@ -123,7 +131,7 @@ func (s stripper) stripObject(all []property, own []string) []byte {
 		switch {
 		case slices.Contains(own, p.name), s.isOwnAnnotation(p):
 		case isOwnObject && p.name == "status":
-			value = s.stripObject(propertiesOf(p.value), ownStatus)
+			value = s.stripObject(propertiesOf(p.value), s.ownStatus)
 		default:
 			value = s.strip(p.value)
 		}

@@ -41,6 +41,7 @@ func (r *Run) invoke(ctx context.Context, c *call, t *turn, h Handler) {
 		r.checkOwed(f)
 		r.checkListed(f)
 		r.checkMissed(f)
+		end.err = r.unsettled(f, t.stored)
 	}
 	r.pop()
 
@@ -105,7 +106,7 @@ func protect(ctx context.Context, h Handler, stack *string) (err error) {
 // counts even if it is optional: the handler may have stopped early because of it.
 func (r *Run) ownError(err error, outer *retry.Mark) (own error, pruned bool) { //nolint:revive // The error is the value here.
 	children := errtree.Children(err)
-	mark, marked := retry.OwnMark(err, r.tracker.opts.Classifiers...)
+	mark, marked := errtree.OwnMark(err, r.tracker.opts.Classifiers, retry.Mark{Class: retry.ClassTerminal})
 	var steps []*StepError
 	if e, ok := err.(*StepError); ok && e != nil && e.run == r { //nolint:errorlint // The walk is outermost first.
 		steps = []*StepError{e}

@@ -2,7 +2,6 @@ package progress
 
 import (
 	"math"
-	"slices"
 	"time"
 
 	"github.com/headway/headway/retry"
@@ -110,34 +109,4 @@ func (t Timestamp) add(d time.Duration) Timestamp {
 		return t
 	}
 	return stamp(t.Time().Add(d))
-}
-
-// Paused returns l with a note of when its object was paused, if a step is unfinished and
-// it has none yet. The next pass takes the time since then off every step's deadline.
-func (l Ledger) Paused(now time.Time) Ledger {
-	records := recordSet{sorted: l.Steps}
-	if records.get(pausedName).State == "" && slices.ContainsFunc(l.Steps, func(rec Record) bool { return rec.unfinished() && rec.Started != "" }) {
-		records.put(pausedName, &Record{State: Succeeded, Started: stamp(now)})
-	}
-	l.Steps = records.all()
-	return l
-}
-
-// resume ends a pause.
-func (r *Run) resume() {
-	note := r.records.get(pausedName)
-	if note.State == "" {
-		return
-	}
-	since := note.Started.Time()
-	pause := max(r.now().Sub(since), 0)
-	r.records.put(pausedName, &noRecord)
-	for _, rec := range r.records.all() {
-		if rec.unfinished() && !rec.Started.Time().After(since) {
-			if rec.Started = rec.Started.add(pause); rec.State == Waiting {
-				rec.WaitingSince = rec.WaitingSince.add(pause)
-			}
-			r.records.put(rec.Name, &rec)
-		}
-	}
 }

@@ -78,7 +78,7 @@ func (r *Run) ended(c *call, problem *StepError, open bool) error {
 // checkOwed stalls a handler that has returned nil past both an owed step and the step before it.
 func (r *Run) checkOwed(f *frame) {
 	notes := below(r.records.sorted, owedPrefix)
-	if len(notes) == 0 || f.name == finalizerName || slices.ContainsFunc(f.problems, func(e *StepError) bool { return !e.ignorable }) {
+	if len(notes) == 0 || f.name == finalizerName || f.failing() {
 		return
 	}
 	for _, note := range below(notes, owedPrefix+within(f.name, "")) {

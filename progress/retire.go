@@ -2,6 +2,7 @@ package progress
 
 import (
 	"context"
+	"slices"
 	"strings"
 )
 
@@ -28,9 +29,8 @@ func (r *Run) drop(ctx context.Context, name string) {
 // called: nothing would ever finish them.
 func (r *Run) retireUncalled(ctx context.Context) {
 	for i := range r.records.sorted {
-		name := r.records.sorted[i].Name
-		if r.records.sorted[i].unfinished() && !r.called.has(name) && !strings.HasPrefix(name, "(") {
-			r.retire(ctx, name)
+		if rec := &r.records.sorted[i]; r.uncalled(rec) {
+			r.retire(ctx, rec.Name)
 		}
 	}
 }
@@ -40,4 +40,31 @@ func (r *Run) retire(ctx context.Context, name string) {
 		r.erase(name)
 		r.finished(ctx, Report{Step: name, State: rec.State, Retired: true, Attempt: rec.Attempts, Reason: rec.Reason, Message: rec.Message})
 	}
+}
+
+// Rewind is for a body that is about to return nil, perhaps by an early return such as one on
+// status.observedGeneration. It reports whether that would end a retry: of a step that the body
+// has not called, or of the body's own failure below a step. If so, the body can start over
+// and call each step again.
+func (r *Run) Rewind() bool {
+	r.gate.Lock()
+	defer r.gate.Unlock()
+	if len(r.frames) != 1 || r.current().failing() {
+		return false
+	}
+	own, dropped := r.records.get(bodyName), func(rec Record) bool {
+		outlived := rec.tracksWork() && r.under.reopens(&rec, r.now()) // It is kept only for cleanup.
+		return r.uncalled(&rec) && r.records.get(rec.Name).unfinished() && !outlived
+	}
+	if (!own.Nested || own.State == Waiting) && !slices.ContainsFunc(r.records.sorted, dropped) {
+		return false
+	}
+	f := r.current()
+	r.called, f.problems, f.open, f.done = nameSet{}, nil, false, finished{}
+	return true
+}
+
+// uncalled reports whether the record is of an unfinished step that the pass has not called.
+func (r *Run) uncalled(rec *Record) bool {
+	return rec.unfinished() && !r.called.has(rec.Name) && !strings.HasPrefix(rec.Name, "(")
 }

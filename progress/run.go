@@ -60,7 +60,7 @@ type Outcome struct {
 func (r *Run) Do(ctx context.Context, body Handler) Outcome {
 	r.gate.Lock()
 	defer r.gate.Unlock()
-	r.caller, r.last = ctx, r.tracker.take(r.key())
+	r.enter(ctx)
 	if r.hook.Finalizer == nil {
 		r.records.put(finalizerName, &noRecord)
 	} else if problem, _ := r.root(ctx, &call{name: finalizerName}, r.hook.Finalizer); problem != nil || !r.confirm(ctx, "", false) {
@@ -78,7 +78,7 @@ func (r *Run) Do(ctx context.Context, body Handler) Outcome {
 func (r *Run) Cleanup(ctx context.Context, body Handler) Outcome {
 	r.gate.Lock()
 	defer r.gate.Unlock()
-	r.caller, r.last = ctx, r.tracker.take(r.key())
+	r.enter(ctx)
 	var problem *StepError
 	if body != nil {
 		problem, _ = r.root(ctx, &call{name: cleanupName, once: true}, body)
@@ -87,6 +87,12 @@ func (r *Run) Cleanup(ctx context.Context, body Handler) Outcome {
 		problem, _ = r.root(ctx, &call{name: finalizerName}, r.hook.Finalizer)
 	}
 	return r.outcome(problem)
+}
+
+// enter begins the pass.
+func (r *Run) enter(ctx context.Context) {
+	r.caller, r.last = ctx, r.tracker.take(r.key())
+	r.resume()
 }
 
 // root runs a part of the pass that is no named step.
@@ -129,9 +135,6 @@ func (r *Run) outcomeOf(problem *StepError) (outcome Outcome) {
 	}
 	return outcome
 }
-
-// Steps returns how many steps the pass has called so far, each key counting as one.
-func (r *Run) Steps() int { return r.called.len() }
 
 // Ledger returns the records as they stand.
 func (r *Run) Ledger() Ledger {

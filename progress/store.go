@@ -86,14 +86,6 @@ func (s *Subject) ID() string {
 //
 // Records that are corrupt or of a newer format give a terminal error.
 func Read(ctx context.Context, store Store, s *Subject) (Ledger, error) {
-	l, err := Peek(ctx, store, s)
-	l.Steps = slices.Clone(l.Steps)
-	return l, err
-}
-
-// Peek is [Read] without the copy, for a store that is built on others. The records
-// are the store's own, and must not be edited.
-func Peek(ctx context.Context, store Store, s *Subject) (Ledger, error) {
 	l, err := store.Load(ctx, s)
 	if err != nil || l.Version == 0 && len(l.Steps) == 0 {
 		return Ledger{}, err
@@ -116,6 +108,7 @@ func Peek(ctx context.Context, store Store, s *Subject) (Ledger, error) {
 	if foreign && len(below(l.Steps, cleanupName)) > 0 {
 		return Ledger{}, nil // Cleanup has undone some or all of what the records tell.
 	}
+	l.Steps = slices.Clone(l.Steps)
 	return l, nil
 }
 

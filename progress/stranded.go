@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/headway/headway/internal/shape"
+	"github.com/headway/headway/retry"
 )
 
 // Work is stranded if a record says that it has to be undone, and no call will reach the handler
@@ -89,4 +90,25 @@ func (r *Run) checkMissed(f *frame) {
 			}
 		}
 	}
+}
+
+const reasonUnsettled = "OperationUnsettled"
+
+// unsettled returns an error for a cleanup that has finished while an operation may be running, and
+// making something that would outlive the object. A retry request after that error overrules it.
+func (r *Run) unsettled(f *frame, stored *Record) error {
+	if f.name != cleanupName || f.open || stored.Reason == reasonUnsettled && r.under.retryRequested(stored) {
+		return nil
+	}
+	for _, rec := range r.records.all() {
+		forgotten := func(path string) bool {
+			name := r.find(bodyName, path)
+			return name != "" && strings.HasPrefix(rec.Name+"/", name+"/")
+		}
+		if rec.inFlight() && !inCleanup(rec.Name) && !slices.ContainsFunc(f.forget, forgotten) {
+			return retry.Terminal(fmt.Errorf("the operation of step %q may still be running, and leave something behind: "+
+				"in cleanup, wait for it with Settle or give it up with Forget; a retry request deletes the object regardless", rec.Name), retry.Reason(reasonUnsettled))
+		}
+	}
+	return nil
 }

@@ -104,7 +104,7 @@ func (t *Tracker) StartWith(ctx context.Context, obj Object, hook Hook) (r *Run,
 	r.under.obj = obj
 	if hook.Records != nil {
 		r.loaded = *hook.Records
-	} else if r.loaded, err = Peek(ctx, t.opts.Store, r.subject()); err != nil {
+	} else if r.loaded, err = Read(ctx, t.opts.Store, r.subject()); err != nil {
 		return nil, err
 	}
 	r.records.sorted = r.loaded.Steps
@@ -112,7 +112,6 @@ func (t *Tracker) StartWith(ctx context.Context, obj Object, hook Hook) (r *Run,
 	if r.loaded.UID != r.under.uid {
 		r.inherit()
 	}
-	r.resume()
 	r.trail = trailIn(r.records.get(trailName))
 	return r, nil
 }

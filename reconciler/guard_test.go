@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/headway/headway/conditions"
@@ -84,5 +85,35 @@ func TestGuardOnObservedGenerationHidesNoFailure(t *testing.T) {
 			f.expect(kstatus.Current)
 			assert.Equal(t, 1, f.calls[failing], failing)
 		})
+	}
+}
+
+func TestGuardBelowAStepOrOnReadyHidesNoFailure(t *testing.T) {
+	guards := map[string]func(w widget) bool{
+		"the field": func(w widget) bool { return w.Status.ObservedGeneration == w.Generation },
+		"the condition": func(w widget) bool {
+			ready := meta.FindStatusCondition(w.Status.Conditions, conditions.Ready)
+			return ready != nil && ready.ObservedGeneration == w.Generation
+		},
+	}
+	for name, guard := range guards {
+		for _, failing := range []string{"no step", "once", "ensure"} {
+			t.Run(name+"/"+failing, func(t *testing.T) {
+				f := newFixture(t)
+				f.failing(failing, errBoom).start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+					if err := p.Ensure(ctx, "above", f.step("above")); err != nil || guard(w) {
+						return err
+					}
+					return errors.Join(f.step("no step")(ctx), p.Once(ctx, "once", f.step("once")), p.Ensure(ctx, "ensure", f.step("ensure")))
+				}).Advance(time.Minute)
+				f.Restart()
+				f.Advance(time.Minute)
+				assert.NotContains(t, f.verdicts(), kstatus.Current)
+				clear(f.calls)
+				f.failing(failing, nil).Settle()
+				f.expect(kstatus.Current)
+				assert.Equal(t, 1, f.calls[failing])
+			})
+		}
 	}
 }

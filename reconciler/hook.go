@@ -13,6 +13,9 @@ import (
 // hook returns the calls that the run makes back into the pass. Only they set p.halt.
 func (p *pass[T]) hook(ledger *progress.Ledger, fresh bool) progress.Hook {
 	hook := progress.Hook{Records: ledger, Fresh: fresh, Confirm: p.confirm, Checkpoint: p.checkpoint, Finished: p.finished}
+	if p.r.opts.Phase != nil {
+		hook.Derived = func() []string { return p.noEvidence().Fields }
+	}
 	if p.deleting() {
 		hook.Finalizer = p.removeFinalizer
 	} else if p.r.opts.Cleanup != nil && !p.hasFinalizer() {

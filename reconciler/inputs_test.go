@@ -47,6 +47,27 @@ func TestTheLibrarysOwnWritesAreNoInput(t *testing.T) {
 	}
 }
 
+func TestPhaseIsNoInput(t *testing.T) {
+	for _, input := range []func(w widget) any{func(w widget) any { return w }, func(w widget) any { return w.Status }} {
+		f := newFixture(t)
+		f.opts.Phase = func(w widget, state reconciler.State) { w.Status.ID = fmt.Sprint(state) }
+		f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+			return p.Once(ctx, "a", f.step("a"), progress.Input(input(w)))
+		}).Settle()
+		f.expect(kstatus.Current)
+		assert.Equal(t, 1, f.calls["a"])
+	}
+}
+
+func TestOwnConditionsAsAnInputAreANamedError(t *testing.T) {
+	f := newFixture(t)
+	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		return p.Once(ctx, "a", f.step("a"), progress.Input(w.Status.Conditions))
+	}).Settle()
+	f.expect(kstatus.Failed, "the object's own conditions")
+	assert.Equal(t, 1, f.calls["a"])
+}
+
 func TestSecretsRecordsHoldNoDigestThatOthersCanCompute(t *testing.T) {
 	calls := 0
 	start := func() *reconcilertest.Sim[*corev1.Secret] {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/headway/headway/internal/commit"
@@ -20,7 +21,8 @@ import (
 // step called inside another's handler is that one's child.
 type Pass struct {
 	run     *progress.Run
-	mutex   sync.Mutex // Guards the fields below.
+	used    atomic.Bool // A step has been called.
+	mutex   sync.Mutex  // Guards the fields below.
 	requeue time.Duration
 	tags    commit.Tags                  // Unsaved.
 	tagsOf  map[string]commit.Tags       // What each Once step has set, itself or through its children.
@@ -28,31 +30,36 @@ type Pass struct {
 	pass    interface{ deleting() bool } // The *pass[T] that this is the handle of.
 }
 
+func (p *Pass) steps() *progress.Run {
+	p.used.Store(true)
+	return p.run
+}
+
 // Ensure runs a step on every pass, except while it is backing off or has given up.
 func (p *Pass) Ensure(ctx context.Context, name string, h progress.Handler, opts ...progress.EnsureOption) error {
-	return p.run.Ensure(ctx, name, h, opts...)
+	return p.steps().Ensure(ctx, name, h, opts...)
 }
 
 // Once runs a step until it succeeds, and then not until its [progress.Input]
 // changes. The success is saved before the next step runs. A crash before that
 // runs it again, so the handler must be safe to repeat.
 func (p *Pass) Once(ctx context.Context, name string, h progress.Handler, opts ...progress.Option) error {
-	return p.run.Once(ctx, name, h, opts...)
+	return p.steps().Once(ctx, name, h, opts...)
 }
 
 // Each runs one Once step per key. See [progress.Run.Each].
 func (p *Pass) Each(ctx context.Context, name string, keys []string, h func(ctx context.Context, key string) error, opts ...progress.Option) error {
-	return p.run.Each(ctx, name, keys, h, opts...)
+	return p.steps().Each(ctx, name, keys, h, opts...)
 }
 
 // EnsureEach runs one Ensure step per key, so that each backs off by itself.
 func (p *Pass) EnsureEach(ctx context.Context, name string, keys []string, h func(ctx context.Context, key string) error, opts ...progress.KeyOption) error {
-	return p.run.EnsureEach(ctx, name, keys, h, opts...)
+	return p.steps().EnsureEach(ctx, name, keys, h, opts...)
 }
 
 // RemoveAll removes every key of the named Each or EnsureEach. See [progress.Run.RemoveAll].
 func (p *Pass) RemoveAll(ctx context.Context, name string, remove func(ctx context.Context, key string) error, opts ...progress.Option) error {
-	return p.run.RemoveAll(ctx, name, remove, opts...)
+	return p.steps().RemoveAll(ctx, name, remove, opts...)
 }
 
 // OnceValue is [Pass.Once] for a handler that returns a value, which is kept as with
@@ -73,13 +80,13 @@ func OnceValue[V any](ctx context.Context, p *Pass, name string, h func(ctx cont
 // or when the [progress.Input] changes. It returns the token of the last success, even with an
 // error, or zero if there was none. See [progress.Operation].
 func Operate[T any](ctx context.Context, p *Pass, name string, op progress.Operation[T], opts ...progress.Option) (T, error) {
-	return op.Run(ctx, p.run, name, opts...)
+	return op.Run(ctx, p.steps(), name, opts...)
 }
 
 // Settle is for cleanup. It polls the named step's running operation, if there is one, until
 // that ends, and returns the step's tokens. See [progress.Operation.Settle].
 func Settle[T any](ctx context.Context, p *Pass, name string, op progress.Operation[T]) (progress.Tokens[T], error) {
-	return op.Settle(ctx, p.run, name)
+	return op.Settle(ctx, p.steps(), name)
 }
 
 // Forget drops the record of a step and those of the steps inside it, so that it

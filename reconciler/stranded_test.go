@@ -103,3 +103,26 @@ func TestCleanupThatMissesANestedStepIsToldItsWholeName(t *testing.T) {
 	assert.Equal(t, 1, f.calls["remove a"])
 	assert.Equal(t, 7, left.Succeeded)
 }
+
+func TestCleanupThatLeavesAnOperationRunningIsANamedError(t *testing.T) {
+	for name, giveUp := range map[string]func(widget){"Forget": recolor, "a retry request": annotate(retryKey, "2")} {
+		t.Run(name, func(t *testing.T) {
+			o := newOperator(newFixture(t))
+			o.opts.Cleanup = func(ctx context.Context, p *reconciler.Pass, w widget) error {
+				if w.Spec.Color != "" {
+					p.Forget("op")
+				}
+				_, err := reconciler.Settle(ctx, p, "misspelt", o.operation(w))
+				return err
+			}
+			o.Advance(0)
+			o.editAndRestart(annotate(retryKey, "1"))
+			o.Delete()
+			require.NotNil(t, o.Advance(time.Hour))
+			assert.Equal(t, "OperationUnsettled", o.condition("Stalled").Reason)
+			assert.Contains(t, o.condition("Stalled").Message, `step "op" may still be running`)
+			o.Edit(giveUp)
+			assert.Nil(t, o.Advance(time.Minute))
+		})
+	}
+}

@@ -1,9 +1,6 @@
 package retry
 
 import (
-	"reflect"
-	"slices"
-
 	"github.com/headway/headway/internal/defaults"
 	"github.com/headway/headway/internal/errtree"
 	"github.com/headway/headway/internal/text"
@@ -47,40 +44,8 @@ func IsTerminal(err error, classifiers ...Classifier) bool {
 	return classify(err, classifiers).Class == ClassTerminal
 }
 
-// OwnMark returns the mark on err itself, and false if any is on an error inside it.
-func OwnMark(err error, classifiers ...Classifier) (Mark, bool) {
-	if e, ok := err.(*marked); ok { //nolint:errorlint // Only this level is of interest.
-		return e.mark, true
-	}
-	if errtree.IsNil(err) || errtree.IsJoin(err) {
-		return Mark{}, false
-	}
-	if isFrameworkTerminal(err) {
-		return Mark{Class: ClassTerminal}, true
-	}
-	for _, c := range classifiers {
-		knows := func(e error) bool { _, ok := c.ask(e); return ok }
-		if m, ok := c.ask(err); ok && !slices.ContainsFunc(errtree.Children(err), knows) {
-			return m, true
-		}
-	}
-	return Mark{}, false
-}
-
-// ask takes a panic for no answer: errors.As panics on a nil pointer inside an error.
-func (c Classifier) ask(err error) (m Mark, ok bool) {
-	defer func() { _ = recover() }()
-	return c(err)
-}
-
-// isFrameworkTerminal knows controller-runtime's TerminalError, which this package cannot import.
-func isFrameworkTerminal(err error) bool {
-	t := reflect.TypeOf(err)
-	return t.Kind() == reflect.Pointer && t.Elem().Name() == "terminalError" && t.Elem().PkgPath() == "sigs.k8s.io/controller-runtime/pkg/reconcile"
-}
-
 func classify(err error, classifiers []Classifier) Mark {
-	if m, ok := OwnMark(err, classifiers...); ok || errtree.IsNil(err) {
+	if m, ok := errtree.OwnMark(err, classifiers, Mark{Class: ClassTerminal}); ok || errtree.IsNil(err) {
 		return m
 	}
 	children := errtree.Children(err)

@@ -51,16 +51,8 @@ func (m Mark) Wrap(err error) error {
 	if err == nil {
 		return nil
 	}
-	return &marked{err: err, mark: m}
+	return errtree.WithMark(err, m)
 }
-
-type marked struct {
-	err  error
-	mark Mark
-}
-
-func (e *marked) Error() string { return errtree.Text(e.err) }
-func (e *marked) Unwrap() error { return e.err }
 
 // Option adds a detail to a mark.
 type Option func(Mark) Mark

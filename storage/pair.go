@@ -56,11 +56,11 @@ func (p pair) forFirst(h *halves, l progress.Ledger) progress.Ledger {
 func (p pair) load(ctx context.Context, s *progress.Subject, resave func(first, second progress.Ledger) bool) (progress.Ledger, error) {
 	s.State, s.Resave = nil, false
 	h := split(s)
-	first, err := progress.Peek(ctx, p.first, &h.first)
+	first, err := progress.Read(ctx, p.first, &h.first)
 	if err != nil {
 		return first, err
 	}
-	second, err := progress.Peek(ctx, p.second, &h.second)
+	second, err := progress.Read(ctx, p.second, &h.second)
 	if err != nil {
 		return second, err
 	}

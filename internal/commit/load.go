@@ -87,7 +87,7 @@ func (s *Session[T]) confirmRecords(ctx context.Context) Failure {
 func (s *Session[T]) readRecords(ctx context.Context, obj T) (progress.Subject, progress.Ledger, Failure) {
 	subject := s.server.Subject
 	subject.Object = obj
-	stored, err := progress.Peek(ctx, s.server.Store, &subject)
+	stored, err := progress.Read(ctx, s.server.Store, &subject)
 	return subject, stored, failure(LoadFailed, err)
 }
 

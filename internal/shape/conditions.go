@@ -115,6 +115,20 @@ func (s Status) Conditions() (all []metav1.Condition) {
 	return all
 }
 
+// IsConditionsOf reports whether the value is the very list that a typed object has its conditions in.
+func IsConditionsOf(obj Object, value any) bool {
+	given := reflect.ValueOf(value)
+	if given.Kind() != reflect.Slice || given.Len() == 0 {
+		return false
+	}
+	s, _ := StatusOf(obj)
+	if s.layout == nil {
+		return false
+	}
+	own := s.layout.conditions.in(s.value, false)
+	return own.Kind() == reflect.Slice && own.Pointer() == given.Pointer()
+}
+
 // Condition returns the condition of the given type, or nil. Fields that the Go
 // type lacks are zero. The caller must not edit or keep it.
 func (s Status) Condition(conditionType string) (*metav1.Condition, error) {
