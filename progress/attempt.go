@@ -28,9 +28,17 @@ type attemptKey struct{}
 // running is a handler's context. It saves the allocation of context.WithValue.
 type running struct {
 	context.Context //nolint:containedctx // It is one.
-	Attempt
-	key *keySource // Nil for an Ensure.
+	started         time.Time
+	*history
 }
+
+// history is what a step's record tells its handler. It is never edited.
+type history struct {
+	Attempt            // Without the time.
+	key     *keySource // Nil for an Ensure.
+}
+
+var noHistory = history{Attempt: Attempt{Number: 1, Cause: FirstRun}}
 
 func (a *running) Value(key any) any {
 	if key == (attemptKey{}) {
@@ -41,11 +49,12 @@ func (a *running) Value(key any) any {
 
 // AttemptFrom returns the attempt that a handler's context belongs to, or the
 // zero Attempt for any other context.
-func AttemptFrom(ctx context.Context) Attempt {
+func AttemptFrom(ctx context.Context) (attempt Attempt) {
 	if a, ok := ctx.Value(attemptKey{}).(*running); ok {
-		return a.Attempt
+		attempt = a.Attempt
+		attempt.Started = a.started
 	}
-	return Attempt{}
+	return attempt
 }
 
 // PreviousInput decodes the input of the step's last success into the pointers,
@@ -68,9 +77,12 @@ func (a Attempt) PreviousInput(pointers ...any) (bool, error) {
 
 // newAttempt returns the attempt of a handler that starts from rec.
 func (r *Run) newAttempt(c *call, rec *Record, began time.Time) *running {
-	a := &running{Attempt: Attempt{Number: rec.Attempts + 1, Started: rec.Started.Time(), Cause: Retry, Interrupted: rec.Interrupted, previous: rec.KeptInput}}
+	if rec.State == "" {
+		return &running{started: began, history: &noHistory}
+	}
+	a := &running{started: rec.Started.Time(), history: &history{Attempt: Attempt{Number: rec.Attempts + 1, Cause: Retry, Interrupted: rec.Interrupted, previous: rec.KeptInput}}}
 	if rec.State == Pending {
-		a.Started, a.Cause = began, cmp.Or(rec.Cause, FirstRun)
+		a.started, a.Cause = began, cmp.Or(rec.Cause, FirstRun)
 	}
 	if c.once {
 		a.key = r.keySource(rec)

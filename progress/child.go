@@ -10,8 +10,8 @@ import (
 
 // onceParent returns the depth of the outermost running Once, or zero. When that is done, no
 // step inside it is reached until its own input changes.
-func (r *Run) onceParent() int {
-	return slices.IndexFunc(r.frames, func(f frame) bool { return f.once }) + 1
+func (s *stack) onceParent() int {
+	return slices.IndexFunc(s.frames, func(f frame) bool { return f.once }) + 1
 }
 
 // checkChild refuses a step that would have to run while its parent is done.
@@ -47,11 +47,11 @@ func (r *Run) checkKeys(keys []string) error {
 }
 
 // parentValues returns the inputs of the handlers up to the depth, and all keys.
-func (r *Run) parentValues(depth int, key string) values {
-	inputs := r.inputsUpTo(depth)
-	for i := range r.frames {
-		if r.frames[i].key != "" {
-			inputs = append(inputs, r.frames[i].key)
+func (s *stack) parentValues(depth int, key string) values {
+	inputs := s.inputsUpTo(depth)
+	for i := range s.frames {
+		if s.frames[i].key != "" {
+			inputs = append(inputs, s.frames[i].key)
 		}
 	}
 	if key != "" {
@@ -60,13 +60,13 @@ func (r *Run) parentValues(depth int, key string) values {
 	return valuesFrom(inputs)
 }
 
-func (r *Run) inputsUpTo(depth int) (inputs []any) {
-	for i := range r.frames[:depth] {
-		inputs = append(inputs, r.frames[i].inputs...)
+func (s *stack) inputsUpTo(depth int) (inputs []any) {
+	for i := range s.frames[:depth] {
+		inputs = append(inputs, s.frames[i].inputs...)
 	}
 	return inputs
 }
 
-func (r *Run) unreachable(depth int, problem string) error {
-	return fmt.Errorf("%s, since the Once step %q is not entered when it is done: call it beside that step, or inside an Ensure", problem, r.frames[depth-1].label)
+func (s *stack) unreachable(depth int, problem string) error {
+	return fmt.Errorf("%s, since the Once step %q is not entered when it is done: call it beside that step, or inside an Ensure", problem, s.frames[depth-1].label)
 }

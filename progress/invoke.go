@@ -22,10 +22,11 @@ const maxMessage = 512
 func (r *Run) invoke(ctx context.Context, c *call, t *turn, h Handler) {
 	rec, end := &t.rec, &t.end
 	t.attempt = r.newAttempt(c, rec, end.began)
-	f, depth := r.push(c, t.attempt)
-	if rec.Cause == Interval && rec.LastSuccess.Time().After(f.repeatUpTo) {
-		f.repeatUpTo = rec.LastSuccess.Time()
+	repeatUpTo := c.repeatUpTo
+	if rec.Cause == Interval && rec.LastSuccess.Time().After(repeatUpTo) {
+		repeatUpTo = rec.LastSuccess.Time()
 	}
+	f, depth := r.push(c, t.attempt, repeatUpTo)
 	if c.policy.Timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, f.timeout, cancel = bound(ctx, c.policy.Timeout, c.root)
@@ -37,7 +38,7 @@ func (r *Run) invoke(ctx context.Context, c *call, t *turn, h Handler) {
 	f = r.await(depth)
 	if err != nil {
 		end.err, _ = r.ownError(err, nil)
-	} else {
+	} else if len(r.records.sorted) > 0 {
 		r.checkOwed(f)
 		r.checkListed(f)
 		r.checkMissed(f)

@@ -118,8 +118,8 @@ func (r *Run) settleNamed(ctx context.Context, path string, o *operation, advanc
 	owner := r.locate(path, func(name string) bool { return r.records.get(name).tracksWork() })
 	h := func(ctx context.Context) (err error) {
 		if o.flight.open() {
-			ctx = &running{ctx, AttemptFrom(ctx), &keySource{fixed: o.flight.starting}}
-			err = advance(ctx)
+			attempt := AttemptFrom(ctx)
+			err = advance(&running{ctx, attempt.Started, &history{attempt, &keySource{fixed: o.flight.starting}}})
 		}
 		if !o.flight.open() {
 			return nil

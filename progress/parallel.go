@@ -51,7 +51,7 @@ func (r *Run) runWave(ctx context.Context, group *call, jobs []*job, h keyHandle
 	for _, j := range jobs {
 		j.attempt = r.newAttempt(&j.call, &j.rec, r.now())
 	}
-	f, _ := r.push(group, nil)
+	f, _ := r.push(group, nil, group.repeatUpTo)
 	f.sealed = true
 	ran := r.work(ctx, jobs, h)
 	r.pop()

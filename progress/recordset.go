@@ -17,8 +17,10 @@ var noRecord Record
 
 // get returns a record that must not be edited: the zero one for a step that has none.
 func (s *recordSet) get(name string) *Record {
-	if rec, ok := s.changes[name]; ok {
-		return rec
+	if len(s.changes) > 0 {
+		if rec, ok := s.changes[name]; ok {
+			return rec
+		}
 	}
 	if i, ok := search(s.sorted, name); ok {
 		return &s.sorted[i]

@@ -24,9 +24,9 @@ type Run struct {
 	// last is what the pass before left for this one, and next what this one leaves.
 	last, next carried
 
-	caller    context.Context // The context of the whole pass.
-	gate      gate
-	frames    []frame // The handlers that are running, the innermost last.
+	caller context.Context // The context of the whole pass.
+	began  time.Time       // When it first read the clock.
+	stack
 	scratch   *settings
 	due       time.Time
 	backlog   backlog
@@ -224,7 +224,14 @@ func (r *Run) random() float64 {
 	return r.jitter - 1
 }
 
-func (r *Run) now() time.Time { return r.tracker.opts.Clock.Now() }
+// now reads only the monotonic clock after its first call, which takes half the time.
+func (r *Run) now() time.Time {
+	if r.began.IsZero() {
+		r.began = r.tracker.opts.Clock.Now()
+		return r.began
+	}
+	return r.began.Add(r.tracker.opts.Clock.Since(r.began))
+}
 
 func (r *Run) key() types.NamespacedName {
 	return types.NamespacedName{Namespace: r.under.obj.GetNamespace(), Name: r.under.obj.GetName()}

@@ -20,13 +20,30 @@ type turn struct {
 // whether the step or any inside it is unfinished.
 func (r *Run) step(ctx context.Context, c *call, h Handler) (problem *StepError, open bool) {
 	var t turn
-	if runs, problem, open := r.begin(ctx, c, &t); !runs {
+	if r.onlyRechecks(ctx, c) {
+		t.stored, t.end.began = &noRecord, r.now()
+		if r.invoke(ctx, c, &t, h); t.end.err == nil && !t.end.open && t.end.forget == nil {
+			if !c.root {
+				r.finished(ctx, Report{Unchanged: true})
+			}
+			return nil, false
+		}
+		t.act = c.decide(&t.rec, t.end.began, false, false)
+	} else if runs, problem, open := r.begin(ctx, c, &t); runs {
+		r.invoke(ctx, c, &t, h)
+	} else {
 		return problem, open
 	}
-	r.invoke(ctx, c, &t, h)
 	problem, open = r.finish(ctx, c, &t)
 	r.forgetOutside(t.end.forget)
 	return problem, open
+}
+
+// onlyRechecks reports whether there is nothing to decide or save before the step runs, and
+// nothing to record or report if it succeeds. Most calls of an Ensure are like that.
+func (r *Run) onlyRechecks(ctx context.Context, c *call) bool {
+	return !c.once && !c.slow && !c.removable() && (c.root || !r.hook.Fresh) && !r.halted && !r.backlog.urgent &&
+		r.records.get(c.name).State == "" && ctx.Err() == nil
 }
 
 // begin does all that comes before a step's handler. If that is not to run, it returns what step does.

@@ -77,8 +77,8 @@ func (p *pass[T]) finished(ctx context.Context, report progress.Report) {
 	if p.copy.KeepOutputs(); report.Once {
 		p.outputs.Finished(p.copy.Object(), report.Step)
 	}
-	p.handle.leave(report.Step)
 	if !report.Unchanged {
+		p.handle.leave(report.Step)
 		p.r.notifyStep(ctx, p.session.Object(), report)
 	}
 }

@@ -40,10 +40,8 @@ type ending struct {
 
 func (r *Reconciler[T]) newPass(m *memory, obj T, arrival arrival, live bool) *pass[T] {
 	start := status.Detach(obj)
-	p := &pass[T]{
-		r: r, memory: m, session: r.server.Open(start, &m.known, live), copy: status.NewCopy(obj, start, &r.ignore),
-		arrival: arrival, requests: r.requestsOf(obj),
-	}
+	p := &pass[T]{r: r, memory: m, arrival: arrival, requests: r.requestsOf(obj)}
+	p.session, p.copy = r.server.Open(start, &m.known, live), status.NewCopy(obj, start, &r.ignore)
 	p.handle.pass = p
 	return p
 }

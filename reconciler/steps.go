@@ -31,7 +31,9 @@ type Pass struct {
 }
 
 func (p *Pass) steps() *progress.Run {
-	p.used.Store(true)
+	if !p.used.Load() {
+		p.used.Store(true)
+	}
 	return p.run
 }
 

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -42,7 +43,7 @@ func (f *Field) Type() reflect.Type { return f.typ }
 
 // layout is where one Go type keeps the fields that matter here.
 type layout struct {
-	typ                        reflect.Type
+	typ, pointer               reflect.Type
 	metadata, status           field            // Within the object.
 	conditions, observed       field            // Within the status.
 	desired                    map[string]field // All but type, metadata and status.
@@ -50,13 +51,20 @@ type layout struct {
 	standardConditions, inline bool
 }
 
-var layouts sync.Map // From the type of a pointer to its *layout.
+var (
+	layouts sync.Map // From the type of a pointer to its *layout.
+	// lastLayout spares most lookups, since a pass asks for one type a dozen times in a row.
+	lastLayout atomic.Pointer[layout]
+)
 
 // inspect returns the struct behind obj and its layout.
 func inspect(obj runtime.Object) (reflect.Value, *layout, error) {
 	v := reflect.ValueOf(obj)
 	if v.Kind() != reflect.Pointer || v.IsNil() {
 		return v, nil, fmt.Errorf("the object is a %T that points to nothing: pass a non-nil pointer to an API type", obj)
+	}
+	if l := lastLayout.Load(); l != nil && l.pointer == v.Type() {
+		return v.Elem(), l, nil
 	}
 	l, known := layouts.Load(v.Type())
 	if !known {
@@ -65,12 +73,13 @@ func inspect(obj runtime.Object) (reflect.Value, *layout, error) {
 		}
 		l, _ = layouts.LoadOrStore(v.Type(), newLayout(v.Elem().Type()))
 	}
+	lastLayout.Store(l.(*layout))
 	return v.Elem(), l.(*layout), nil
 }
 
 func newLayout(t reflect.Type) *layout {
 	top := jsonFields(t, nil)
-	l := &layout{typ: t, metadata: top["metadata"], status: top["status"], desired: top}
+	l := &layout{typ: t, pointer: reflect.PointerTo(t), metadata: top["metadata"], status: top["status"], desired: top}
 	maps.DeleteFunc(top, func(name string, _ field) bool { return !isDesired(name) })
 	if l.status.typ == nil {
 		return l

@@ -16,7 +16,7 @@ func Differing[T shape.Object](a, b T) (names []string) {
 	first, second := view(a), view(b)
 	fields := first.Fields()
 	for i := range fields {
-		if f := &fields[i]; f.Type() != ledgersType && !same(first.Value(f, false), second.Value(f, false)) {
+		if f := &fields[i]; !holdsLedgers(f) && !same(first.Value(f, false), second.Value(f, false)) {
 			names = append(names, f.Name)
 		}
 	}

@@ -20,7 +20,9 @@ import (
 // object is a decoded JSON object.
 type object = map[string]any
 
-var ledgersType = reflect.TypeFor[progress.Status]()
+func holdsLedgers(f *shape.Field) bool {
+	return f.Name == "progress" && f.Type() == reflect.TypeFor[progress.Status]()
+}
 
 // view is for objects whose type the reconciler has checked. A status that is no
 // JSON object reads as empty.
@@ -98,7 +100,7 @@ func copyFields(to, from shape.Status) (shared bool) {
 	fields := from.Fields()
 	for i := range fields {
 		f := &fields[i]
-		if f.Type() == ledgersType || f.Flat && to == from {
+		if f.Flat && to == from || holdsLedgers(f) {
 			continue
 		}
 		v := from.Value(f, false)

@@ -1,0 +1,113 @@
+package progress
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"runtime"
+	"sync"
+	"time"
+)
+
+// stack is the handlers that are running.
+type stack struct {
+	gate   gate
+	frames []frame  // The innermost is last.
+	first  [2]frame // Room for the body and one step.
+}
+
+func (s *stack) current() *frame { return &s.frames[len(s.frames)-1] }
+
+// push returns a new frame, which may move as soon as another is pushed, and its depth.
+func (s *stack) push(c *call, attempt *running, repeatUpTo time.Time) (f *frame, depth int) {
+	depth = len(s.frames)
+	if depth == 0 {
+		s.frames = s.first[:0]
+	}
+	s.frames = append(s.frames, frame{})
+	f = &s.frames[depth]
+	f.name, f.label, f.digest, f.attempt, f.given = c.name, c.label, c.digest, attempt, &nothingGiven
+	f.once, f.batched, f.optional, f.sealed = c.once && !c.root, c.batched, c.optional, c.op != nil
+	if c.key != "" || c.inputs != nil || c.every != 0 || !repeatUpTo.IsZero() {
+		f.given = &given{c.key, c.inputs, c.every, repeatUpTo}
+	}
+	if depth > 0 {
+		outer := &s.frames[depth-1]
+		if f.done = outer.done; outer.timeout != nil {
+			outer.timeout.Stop()
+		}
+	}
+	return f, depth + 1
+}
+
+// await returns the frame at the depth, when any step that its handler left running in a
+// goroutine has ended.
+func (s *stack) await(depth int) *frame {
+	for len(s.frames) > depth {
+		if s.gate.popped == nil {
+			s.gate.popped = sync.NewCond(&s.gate.Mutex)
+		}
+		s.gate.popped.Wait()
+	}
+	return s.current()
+}
+
+// pop leaves the frame readable until the next push.
+func (s *stack) pop() {
+	s.frames = s.frames[:len(s.frames)-1]
+	if s.gate.popped != nil {
+		s.gate.popped.Broadcast()
+	}
+}
+
+// gate guards a run. It is locked except while a handler runs.
+type gate struct {
+	sync.Mutex
+	popped *sync.Cond // Nil until a handler has to wait.
+}
+
+// outside runs a handler with the gate open.
+//
+//go:noinline
+func (g *gate) outside(ctx context.Context, h Handler, stack *string) error {
+	g.Unlock()
+	defer g.Lock()
+	return protect(ctx, h, stack)
+}
+
+var (
+	errOutsidePass = errors.New("a step was called outside its pass: call steps from the body, before it returns")
+	errConcurrent  = errors.New("call them one after another, or use Each with Parallel")
+	errSealed      = errors.New("a step was called inside it, which an operation or parallel keys do not allow: call that step beside it")
+)
+
+// admit returns an error unless the caller is the innermost handler that is running. A
+// handler may pass any context to a step, so if that is not its own, the stack decides.
+func (r *Run) admit(ctx context.Context) error {
+	depth := len(r.frames)
+	switch {
+	case depth == 0:
+		return errOutsidePass
+	case r.current().sealed:
+		return r.current().noteOnce(r.misuse(r.current().name, errSealed))
+	case depth == 1, ctx.Value(attemptKey{}) == r.current().attempt, handlersOnStack() >= depth:
+		return nil
+	}
+	// It names no step, since a race decides which one is refused.
+	return r.frames[depth-2].noteOnce(r.newStepError("", stalled, reasonMisuse, "steps were called from several goroutines at once", errConcurrent.Error()))
+}
+
+// handlersOnStack counts the handlers that the calling goroutine is inside.
+func handlersOnStack() (n int) {
+	outside := runtime.FuncForPC(reflect.ValueOf((*gate).outside).Pointer()).Name()
+	var callers [64]uintptr
+	for skip, got := 0, len(callers); got == len(callers); skip += got {
+		got = runtime.Callers(skip, callers[:])
+		for _, pc := range callers[:got] {
+			if runtime.FuncForPC(pc-1).Name() == outside {
+				n++
+			}
+		}
+	}
+	return n
+}
