@@ -57,16 +57,6 @@ func (p *pass[T]) confirmed(ctx context.Context) commit.Failure {
 	return commit.Failure{}
 }
 
-// catchUpWithFunction brings into the author's copy what the function wrote through other copies.
-func (p *pass[T]) catchUpWithFunction(ctx context.Context) (ok bool) {
-	if f := p.session.Refresh(ctx); f.Fleeting() {
-		p.halt = f
-	} else if f.OK() { // Otherwise the lock on the pass's own write still guards the verdict.
-		p.copy.Rebase(p.session.Object())
-	}
-	return p.halt.OK()
-}
-
 // interrupted reports whether a save has found the object deleted or paused.
 func (p *pass[T]) interrupted() bool {
 	live, read := p.session.Live()

@@ -10,7 +10,6 @@ import (
 	"github.com/headway/headway/internal/commit"
 	"github.com/headway/headway/internal/verdict"
 	"github.com/headway/headway/progress"
-	"github.com/headway/headway/retry"
 )
 
 // notify tells the observers of the pass's verdict, if it differs from the last. It also
@@ -42,7 +41,7 @@ func (p *pass[T]) transitionTo(v verdict.Verdict) Transition {
 		return Transition{To: Ready}
 	}
 	c := conditions.FromError("", v.Outcome)
-	news := Transition{To: stateOf(v.Outcome), Reason: c.Reason, Message: c.Message, Failure: retry.Classify(v.Outcome).Class != retry.ClassWaiting}
+	news := Transition{To: stateOf(v.Outcome), Reason: c.Reason, Message: c.Message, Failure: isFailure(v.Outcome)}
 	if v.Scope == verdict.Paused {
 		news.To = Paused
 		return news

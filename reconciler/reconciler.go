@@ -46,11 +46,10 @@ type Reconciler[T progress.Object] struct {
 	events    events
 	memories  sync.Map // From a types.NamespacedName to its *memory.
 
-	wrapped      bool                          // Reconcile came from Wrap.
-	filtering    atomic.Bool                   // NeedsPass is in use.
-	writesCopies atomic.Bool                   // It has been seen to write the status through a copy.
-	erasing      verdict.Erasing               // Whether its writes erase the verdict.
-	phaseSets    atomic.Pointer[health.Ignore] // What is no evidence, once the Phase function has shown it.
+	wrapped   bool        // Reconcile came from Wrap.
+	filtering atomic.Bool // NeedsPass is in use.
+	ownWrites ownWrites
+	phaseSets atomic.Pointer[health.Ignore] // What is no evidence, once the Phase function has shown it.
 
 	retryKey, handledKey, pausedKey string
 }

@@ -72,8 +72,10 @@ func (p *pass[T]) minor(v *verdict.Verdict) commit.Minor {
 func (p *pass[T]) save(ctx context.Context, v *verdict.Verdict, ledger *progress.Ledger) commit.Result {
 	c := p.change(v, ledger)
 	c.Tags, c.Outputs = p.handle.tags, p.outputs.ByStep(p.copy.Object())
-	result := p.saved(p.session.Save(ctx, c))
+	result := p.session.Save(ctx, c)
+	p.learnFromSave(c, result)
 	p.last = &result
+	p.saved(result)
 	if p.handle.tags.HeldBy(p.session.Object()) {
 		p.handle.tags = commit.Tags{}
 	}
@@ -91,7 +93,7 @@ func (p *pass[T]) change(v *verdict.Verdict, ledger *progress.Ledger) commit.Cha
 	changed, err := p.copy.Unsaved()
 	return commit.Change[T]{
 		Status: verdict.WithoutUnfinished(p.copy.Object(), changed), StatusErr: err, Fetched: p.copy.Fetched(),
-		Verdict: v, Records: ledger, Concluded: p.setPhase, Outdated: p.unseenWrite, Minor: p.minor(v), Unstarted: p.handle.run == nil,
+		Verdict: v, Records: ledger, Concluded: p.setPhase, Outdated: p.outdated, Minor: p.minor(v), Unstarted: p.handle.run == nil,
 	}
 }
 

@@ -3,17 +3,14 @@ package reconciler
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
-	"strings"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/headway/headway/internal/commit"
 	"github.com/headway/headway/internal/health"
 	"github.com/headway/headway/internal/status"
-	"github.com/headway/headway/internal/text"
 	"github.com/headway/headway/internal/verdict"
 	"github.com/headway/headway/internal/wrapped"
 	"github.com/headway/headway/progress"
@@ -58,13 +55,13 @@ func (p *pass[T]) callWrapped(ctx context.Context, f func(context.Context, T) (t
 	}
 	delay, err := f(ctx, obj)
 	if main {
-		if p.writesCopies() && !p.catchUpWithFunction(ctx) {
+		if !p.catchUpWithFunction(ctx, err) {
 			return retry.Mark{Routine: true}.Wrap(p.halt.Err)
 		}
-		kept := err == nil || p.copy.Fetched() != "" || retry.Classify(err).Class == retry.ClassWaiting
+		kept := !isFailure(err) || p.copy.Fetched() != "" && !apierrors.IsConflict(err)
 		habits.Note(obj, p.session.Object(), kept && (!p.metadataDiffers(obj) || !habits.Fetched(err != nil)))
 		if p.writesItself() {
-			p.r.erasing.Learn(habits)
+			p.r.ownWrites.erasing.Learn(habits)
 		}
 	}
 	if delay > 0 && err == nil {
@@ -140,46 +137,6 @@ func (p *pass[T]) own() *verdict.Own {
 	return own
 }
 
-// erasing is nil unless the function writes the status itself, and so could erase the verdict.
-func (p *pass[T]) erasing() *verdict.Erasing {
-	if p.deleting() || !p.writesItself() {
-		return nil
-	}
-	return &p.r.erasing
-}
-
-func (p *pass[T]) writesItself() bool { return p.copy.Fetched() != "" || p.writesCopies() }
-
-// afterWrapped returns the delay until a pass that shows whether the function erases the
-// verdict, if observedGeneration has to wait for that, or zero.
-func (p *pass[T]) afterWrapped(v verdict.Verdict) time.Duration {
-	if erasing := p.erasing(); v.Own != nil && v.Outcome != nil && erasing != nil && erasing.Unknown() && p.session.Wrote() {
-		return soon
-	}
-	return 0
-}
-
-// writesCopies reports whether the function may have written the status through a copy of
-// the object, which only a live read can show.
-func (p *pass[T]) writesCopies() bool {
-	return p.r.writesCopies.Load() || p.copy.Fetched() == "" && slices.ContainsFunc(p.copy.Start().GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool {
-		return e.Subresource == "status" && e.Manager != p.r.opts.Name
-	})
-}
-
-// unseenWrite reports whether the server's status has changed behind a wrapped function's copy,
-// so that the verdict was made without it. From then on, each call is followed by a read. Until
-// a generation has succeeded, a verdict also waits for a change of the metadata: see Habits.Prepared.
-func (p *pass[T]) unseenWrite(server T) bool {
-	unseen := p.memory.habits.Known() && !p.r.writesCopies.Load() && p.copy.Lacks(server)
-	if unseen {
-		p.r.writesCopies.Store(true)
-		p.memory.habits.WroteUnseen(server)
-	}
-	unseenMetadata := p.memory.habits.Known() && !p.deleting() && !p.session.Wrote() && p.metadataDiffers(server) && !p.metadataDiffers(p.copy.Object())
-	return unseen || unseenMetadata && (p.memory.habits.Prepared() != nil || p.fresh())
-}
-
 // wakeOnEvent ends a wrapped function's backoff, as any event did before it was wrapped. The
 // pass's own write does not, nor does anything end a delay from retry.After.
 func (p *pass[T]) wakeOnEvent(ledger progress.Ledger) {
@@ -194,31 +151,4 @@ func (p *pass[T]) rootStep() string {
 		return "(cleanup)"
 	}
 	return "(reconcile)"
-}
-
-// ownFinalizers returns the finalizers of obj that may be a wrapped function's to remove. The
-// library's is among them unless the library is known to have added it, since many functions
-// name theirs in the same way.
-func (r *Reconciler[T]) ownFinalizers(obj T) []string {
-	if !r.wrapped || r.opts.Cleanup != nil {
-		return nil
-	}
-	added := slices.ContainsFunc(obj.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool {
-		return e.Manager == r.opts.Name && e.FieldsV1 != nil && strings.Contains(e.FieldsV1.String(), `"f:finalizers"`)
-	})
-	return slices.DeleteFunc(slices.Clone(obj.GetFinalizers()), func(name string) bool {
-		return name == metav1.FinalizerDeleteDependents || name == metav1.FinalizerOrphanDependents || name == r.opts.Finalizer && added
-	})
-}
-
-// finalizeWrapped calls a wrapped function for an object that is being deleted.
-func (p *pass[T]) finalizeWrapped(ctx context.Context) error {
-	obj := p.copy.Object()
-	if err := p.r.opts.Reconcile(ctx, &p.handle, obj); err != nil {
-		return err
-	}
-	if left := slices.DeleteFunc(p.r.ownFinalizers(obj), func(name string) bool { return name == p.r.opts.Finalizer }); len(left) > 0 {
-		return retry.Waiting(errors.New("finalizers remain: "+text.Line(strings.Join(left, ", "), 256)), retry.Reason("FinalizersRemain"))
-	}
-	return nil
 }

@@ -65,6 +65,8 @@ type Result struct {
 	// StatusSaved is set if the status is on the server, without whatever Refusal names.
 	StatusSaved bool
 	Refusal     *Refusal
+	// Authors is set if the server did not have the author's changes yet.
+	Authors bool
 	// From and To are resource versions with nothing but this save's writes between them.
 	From, To string
 	// Tags holds what was written of labels and annotations, the store's included.

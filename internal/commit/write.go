@@ -38,7 +38,12 @@ func (s *Session[T]) write(ctx context.Context, c Change[T], result Result, try 
 		return result, out
 	}
 
-	draft, v, err := s.draft(c, result.Verdict, try.schema)
+	draft, err := s.draft(c)
+	result.Authors = !c.Status.Empty() && status.Differing(draft, s.object) != nil
+	v := result.Verdict
+	if err == nil {
+		v, err = s.conclude(c, draft, v, try.schema)
+	}
 	if result.Verdict = v; err != nil {
 		result.Failure = refused(err)
 		return result, out
@@ -61,7 +66,7 @@ func (s *Session[T]) write(ctx context.Context, c Change[T], result Result, try 
 	if c.Metadata != nil {
 		c.Metadata(draft)
 	}
-	result, out = s.patchObject(ctx, draft, edits, !c.Status.Empty(), try, result, out)
+	result, out = s.patchObject(ctx, draft, edits, try, result, out)
 	if result.Failure.OK() && c.checkpoint() { // If no write has proved the object current, a store must not be written from it.
 		result.Failure = s.confirmObject(ctx)
 	}
@@ -79,14 +84,14 @@ func (s *Session[T]) differs(ledger progress.Ledger) bool {
 	return s.Resave() || !ledger.Equal(s.records.stored)
 }
 
-func (s *Session[T]) patchObject(ctx context.Context, draft T, edits progress.Edits, authors bool, try attempt, result Result, out sent) (Result, sent) {
+func (s *Session[T]) patchObject(ctx context.Context, draft T, edits progress.Edits, try attempt, result Result, out sent) (Result, sent) {
 	opts := status.PatchOptions{NoZeros: try.schema.noZeros, Own: s.server.Rules.Own()}
 	if edits.Status {
 		opts.Controller = s.server.Subject.Controller
 	}
 	patch, err := status.PatchBetween(s.object, draft, opts)
 	if result.Failure = refused(err); len(patch.Merge) > 0 {
-		out, result.Failure = sent{true, patch.Zeros}, s.patchStatus(ctx, draft, patch, try.strict, authors)
+		out, result.Failure = sent{true, patch.Zeros}, s.patchStatus(ctx, draft, patch, try.strict, result.Authors)
 	}
 	if !result.Failure.OK() {
 		return result, out
@@ -97,24 +102,27 @@ func (s *Session[T]) patchObject(ctx context.Context, draft T, edits progress.Ed
 	return result, out
 }
 
-// draft returns the server's metadata and status, with the change made in the status.
-func (s *Session[T]) draft(c Change[T], v *verdict.Verdict, schema schema) (T, *verdict.Verdict, error) {
-	rules, draft := s.server.Rules, status.Snapshot(s.object)
-	defer status.DropConditionFields(draft, schema.conditionLacks)
+// draft returns the server's metadata and status, with the author's change made in the status.
+func (s *Session[T]) draft(c Change[T]) (T, error) {
+	draft := status.Snapshot(s.object)
 	draft.SetGeneration(s.generation)
 	// What the author fetched may hold others' changes, which are not the pass's to repeat.
-	if err := c.Status.Apply(draft, c.Fetched != "" && c.Fetched != s.object.GetResourceVersion()); err != nil {
-		return draft, v, err
-	}
+	return draft, c.Status.Apply(draft, c.Fetched != "" && c.Fetched != s.object.GetResourceVersion())
+}
+
+// conclude puts the verdict into the draft, and returns it as it is there.
+func (s *Session[T]) conclude(c Change[T], draft T, v *verdict.Verdict, schema schema) (*verdict.Verdict, error) {
+	rules := s.server.Rules
+	defer status.DropConditionFields(draft, schema.conditionLacks)
 	if rules.RedactConditions(draft, c.Status.Conditions()); v == nil {
-		return draft, nil, nil
+		return nil, nil
 	}
 	rechecked := rules.Recheck(draft, *v)
 	written, err := rules.Write(draft, rechecked, s.server.Clock.Now())
 	if written.Concluded && c.Concluded != nil {
 		c.Concluded(draft, written.Outcome)
 	}
-	return draft, &rechecked, err
+	return &rechecked, err
 }
 
 // minor reports whether the draft and the ledger change something, but only what is not worth a write.

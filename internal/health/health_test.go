@@ -64,6 +64,11 @@ func TestWhatAStatusSays(t *testing.T) {
 		{"phase: Failed", list{"Ready=False", "Stalled=True"}, health.Negative, "Stalled is True"},
 		{"phase: Pending", list{"Ready=True"}, health.Negative, "status.phase is Pending"},
 		{"phase: Ready, health: red", nil, health.Negative, "status.health is red"},
+		{"phase: RollingUpdate", nil, health.Negative, "status.phase is RollingUpdate"},
+		{"phase: waiting-for-volume", nil, health.Negative, "status.phase is waiting-for-volume"},
+		{"phase: Cancelled", nil, health.Negative, "status.phase is Cancelled"},
+		{"", list{"StartupInProgress=True"}, health.Negative, "StartupInProgress is True"},
+		{"", list{"RestartingPods=True"}, health.Negative, "RestartingPods is True"},
 		{"state: in-progress", nil, health.Negative, "status.state is in-progress"},
 		{"state: ConfigError", nil, health.Negative, "status.state is ConfigError"},
 	} {

@@ -36,7 +36,7 @@ func rank(conditionType string) int {
 var (
 	goodEndings = []string{"Ready", "Available", "Healthy", "Synced", "Succeeded", "Reconciled", "Deployed", "Installed", "Accepted",
 		"Success", "Successful", "Valid", "Provisioned", "Configured", "Applied", "Initialized", "Resolved"}
-	badEndings = []string{"Degraded", "Failed", "Failure", "Error", "Unhealthy", "Unavailable", "Progressing"}
+	badEndings = []string{"Degraded", "Failed", "Failure", "Error", "Unhealthy", "Unavailable", "Progressing", "InProgress", "Pending"}
 )
 
 func signOfCondition(c *metav1.Condition) Sign {
@@ -75,7 +75,7 @@ func failsAsPart(c *metav1.Condition) bool {
 		return false
 	case c.Type == "UpdateAvailable" || c.Type == "UpgradeAvailable":
 		return false
-	case strings.HasPrefix(c.Type, "Invalid"):
+	case strings.HasPrefix(c.Type, "Invalid"), strings.HasPrefix(c.Type, "Restarting"), strings.HasPrefix(c.Type, "Waiting"):
 		return IsTrue(c)
 	}
 	for _, ending := range goodEndings {
@@ -109,10 +109,12 @@ var summaryFields = [...]struct{ name, path string }{
 var (
 	goodValues = strings.Fields(`true ready healthy available active bound succeeded successful success complete completed
 		deployed installed established provisioned reconciled synced online ok green`)
-	badValues = strings.Fields(`false notready unready unhealthy unavailable degraded unknown unreachable critical offline red yellow lost stalled
-		pending waiting queued progressing inprogress reconciling initializing creating provisioning deploying installing starting
-		updating upgrading restarting scaling stopping deleting terminating`)
-	badStems = []string{"fail", "error", "invalid"}
+	badValues = strings.Fields(`false notready unready unhealthy unavailable degraded unknown unreachable critical offline red yellow lost stalled`)
+	// badStems count anywhere in a value, as in ConfigError or WaitingForVolume.
+	badStems = strings.Fields(`fail error invalid cancel abort timeout timedout
+		pending waiting queued progressing inprogress reconciling initializing initialising preparing creating provisioning deploying installing
+		starting bootstrapping configuring building applying rolling updating upgrading migrating scaling resizing
+		restoring recovering retrying stopping deleting terminating`)
 )
 
 func signOfValue(value string) Sign {

@@ -79,6 +79,16 @@ func (c *Copy[T]) Rebase(server T) {
 	}
 }
 
+// Discard gives the copy the status of the server, in place of the author's changes.
+func (c *Copy[T]) Discard(server T) {
+	observed, _ := view(c.obj).ObservedGeneration()
+	shape.ShareStatus(c.obj, Snapshot(server))
+	if view(c.obj).CheckObservedGeneration() == nil { // Whether that counts is for the verdict to say.
+		view(c.obj).SetObservedGeneration(observed)
+	}
+	c.saved, c.mark = server, ""
+}
+
 // Advance notes that the pass's own writes took the object from one version to another.
 // A copy of the first becomes one of the second, so that the author can still update it.
 func (c *Copy[T]) Advance(from, to string) (advanced bool) {

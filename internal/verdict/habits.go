@@ -30,9 +30,10 @@ type Habits struct {
 	last     Call
 	answered bool
 	trust    trust
-	// givenCause is set if the last call began with Reconciling or Stalled, and erased if it removed
-	// all of a verdict. preparing is set if it may only have prepared the object.
-	givenCause, erased, preparing bool
+	// givenCause is Reconciling or Stalled, if the last call began with one.
+	givenCause string
+	// erased is set if that call removed all of a verdict, and preparing if it may only have prepared the object.
+	erased, preparing bool
 	// prepared counts such calls in this generation.
 	prepared int
 	// ready is the Ready that the function was last seen to set, and given the one in its copy.
@@ -109,7 +110,9 @@ func (h *Habits) Prepare(obj shape.Object, ignore health.Ignore) {
 	if observed != h.shown {
 		view.SetObservedGeneration(h.shown)
 	}
-	h.given, h.givenCause, h.preparing = wordsOf(ready), cause != nil, false
+	if h.given, h.givenCause, h.preparing = wordsOf(ready), "", false; cause != nil {
+		h.givenCause = cause.Type
+	}
 }
 
 // Note takes in the copy as the function has left it, and gives it back the observedGeneration

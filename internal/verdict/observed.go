@@ -109,9 +109,9 @@ type Erasing struct{ kept, erased atomic.Bool }
 // Learn takes in what the last call did with the Reconciling or Stalled that it found.
 func (e *Erasing) Learn(h *Habits) {
 	switch {
-	case h.givenCause && h.erased:
+	case h.givenCause != "" && h.erased:
 		e.erased.Store(true)
-	case h.givenCause:
+	case h.givenCause != "":
 		e.kept.Store(true)
 	}
 }
@@ -119,11 +119,15 @@ func (e *Erasing) Learn(h *Habits) {
 // Unknown reports whether the function has yet to meet one of those conditions.
 func (e *Erasing) Unknown() bool { return !e.kept.Load() && !e.erased.Load() }
 
+// Erased reports whether the last call removed all of a verdict.
+func (h *Habits) Erased() bool { return h.erased }
+
 // Withhold makes own keep observedGeneration old wherever advancing it would mislead. The
-// erasing is nil for a function that does not write the status itself.
+// erasing is nil for a function that does not write the status itself. A function may erase
+// on some paths only, so an object whose Stalled it has just left alone is not held back.
 func (h *Habits) Withhold(own *Own, erasing *Erasing) {
 	switch {
-	case erasing != nil && (erasing.erased.Load() || erasing.Unknown() && h.erased) && !h.claimed:
+	case erasing != nil && (erasing.erased.Load() || erasing.Unknown() && h.erased) && !h.claimed && (h.erased || h.givenCause != conditions.Stalled):
 		own.Rewind = &h.before
 	case h.trust >= confirming:
 		own.Rewind = ptr.To(max(h.before, 0)) // Some schemas refuse -1, and Reconciling stays.

@@ -1,0 +1,124 @@
+package reconciler
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/headway/headway/internal/commit"
+	"github.com/headway/headway/internal/verdict"
+	"github.com/headway/headway/retry"
+)
+
+// ownWrites is what a controller has learned of how its wrapped function writes the status.
+type ownWrites struct {
+	// saves is set once it has written its changes, and leaves once it has left any to the pass.
+	saves, leaves atomic.Bool
+	onCopies      atomic.Bool // It has written through a copy of the object.
+	erasing       verdict.Erasing
+}
+
+// decides reports whether the function saves all that it wants saved. What it then leaves
+// unsaved, after an error or a conflict, was lost before it was wrapped, and it counts on that:
+//
+//	if status.Applied == spec.Version { return nil }
+//	status.Applied = spec.Version
+//	if err := apply(); err != nil { return err } // Saving Applied now would end the retries.
+//	return client.Status().Update(ctx, obj)
+func (w *ownWrites) decides() bool { return w.saves.Load() && !w.leaves.Load() }
+
+// learnFromSave takes in who got a wrapped function's changes to the server.
+func (p *pass[T]) learnFromSave(c commit.Change[T], result commit.Result) {
+	switch {
+	case !p.r.wrapped, c.Status.Empty(), c.Verdict == nil, result.From != p.copy.Object().GetResourceVersion():
+	case !result.Authors && c.Fetched != "":
+		p.r.ownWrites.saves.Store(true)
+	case result.Authors && c.Verdict.Scope == verdict.Final && !isFailure(c.Verdict.Outcome):
+		p.r.ownWrites.leaves.Store(true)
+	}
+}
+
+func isFailure(err error) bool { return err != nil && retry.Classify(err).Class != retry.ClassWaiting }
+
+// catchUpWithFunction makes the author's copy show what a call that ended with err has put on
+// the server, or has left for the pass to put there. It reports whether the pass may go on.
+func (p *pass[T]) catchUpWithFunction(ctx context.Context, err error) bool {
+	obj := p.copy.Object()
+	var answer apierrors.APIStatus
+	conflict := apierrors.IsConflict(err) && errors.As(err, &answer) && answer.Status().Details != nil && answer.Status().Details.Name == obj.GetName()
+	unwanted := isFailure(err) && p.r.ownWrites.decides()
+	if p.writesCopies() || conflict || unwanted && p.copy.Fetched() != "" {
+		f := p.session.Refresh(ctx)
+		if f.Fleeting() {
+			p.halt = f
+		}
+		if !f.OK() { // The lock on the pass's own write still guards the verdict.
+			return p.halt.OK()
+		}
+	}
+	switch {
+	case unwanted, conflict && p.diverged():
+		p.copy.Discard(p.session.Object())
+	case p.writesCopies():
+		p.copy.Rebase(p.session.Object())
+	}
+	return p.halt.OK()
+}
+
+// outdated reports whether the verdict on a wrapped function has to wait for another call,
+// given a version of the object that the save has just read.
+func (p *pass[T]) outdated(server T) bool {
+	if p.r.ownWrites.decides() && p.copy.Fetched() == "" && !p.session.Wrote() {
+		if changed, _ := p.copy.Unsaved(); !changed.Empty() { // Its own write met the same conflict.
+			p.copy.Discard(server)
+			return true
+		}
+	}
+	return p.unseenWrite(server)
+}
+
+// erasing is nil unless the function writes the status itself, and so could erase the verdict.
+func (p *pass[T]) erasing() *verdict.Erasing {
+	if p.deleting() || !p.writesItself() {
+		return nil
+	}
+	return &p.r.ownWrites.erasing
+}
+
+func (p *pass[T]) writesItself() bool { return p.copy.Fetched() != "" || p.writesCopies() }
+
+// afterWrapped returns the delay until a pass that shows whether the function erases the
+// verdict, if observedGeneration has to wait for that, or zero.
+func (p *pass[T]) afterWrapped(v verdict.Verdict) time.Duration {
+	if erasing := p.erasing(); v.Own != nil && v.Outcome != nil && erasing != nil && p.session.Wrote() &&
+		(erasing.Unknown() || v.Own.Rewind != nil && retry.IsTerminal(v.Outcome) && !p.memory.habits.Erased()) {
+		return soon
+	}
+	return 0
+}
+
+// writesCopies reports whether the function may have written the status through a copy of
+// the object, which only a live read can show.
+func (p *pass[T]) writesCopies() bool {
+	return p.r.ownWrites.onCopies.Load() || p.copy.Fetched() == "" && slices.ContainsFunc(p.copy.Start().GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool {
+		return e.Subresource == "status" && e.Manager != p.r.opts.Name
+	})
+}
+
+// unseenWrite reports whether the server's status has changed behind a wrapped function's copy,
+// so that the verdict was made without it. From then on, each call is followed by a read. Until
+// a generation has succeeded, a verdict also waits for a change of the metadata: see Habits.Prepared.
+func (p *pass[T]) unseenWrite(server T) bool {
+	unseen := p.memory.habits.Known() && !p.r.ownWrites.onCopies.Load() && p.copy.Lacks(server)
+	if unseen {
+		p.r.ownWrites.onCopies.Store(true)
+		p.memory.habits.WroteUnseen(server)
+	}
+	unseenMetadata := p.memory.habits.Known() && !p.deleting() && !p.session.Wrote() && p.metadataDiffers(server) && !p.metadataDiffers(p.copy.Object())
+	return unseen || unseenMetadata && (p.memory.habits.Prepared() != nil || p.fresh())
+}

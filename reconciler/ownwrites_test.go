@@ -1,0 +1,105 @@
+package reconciler_test
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/headway/headway/kstatus"
+	"github.com/headway/headway/retry"
+)
+
+// appliesSize notes a size in the status before it does the work, and saves that last. The
+// work after the save is counted as "announce".
+func (f *fixture) appliesSize(onConflict func(error) (time.Duration, error)) legacy {
+	return func(ctx context.Context, w widget) (time.Duration, error) {
+		if w.Status.Size == w.Spec.Size {
+			return 0, nil
+		}
+		w.Status.Size = w.Spec.Size
+		if err := f.step("apply")(ctx); err != nil {
+			return 0, err
+		}
+		if err := f.Client().Status().Update(ctx, w); err != nil {
+			return onConflict(err)
+		}
+		return 0, f.step("announce")(ctx)
+	}
+}
+
+func returned(err error) (time.Duration, error) { return 0, err }
+
+func TestWhatAFunctionDoesNotSaveAfterAnErrorStaysUnsaved(t *testing.T) {
+	f := newFixture(t)
+	f.adopt(f.appliesSize(returned)).Settle()
+	f.failing("apply", errBoom).Edit(resize("large"))
+	assert.Equal(t, "small", f.Advance(time.Minute).Status.Size)
+	f.expect(kstatus.InProgress, "boom")
+	assert.Equal(t, "large", f.failing("apply", nil).Settle().Status.Size)
+	assert.Equal(t, 2, f.calls["announce"])
+}
+
+func TestFunctionsRefusedWriteIsNotMadeForIt(t *testing.T) {
+	for name, onConflict := range map[string]func(error) (time.Duration, error){
+		"returned":  returned,
+		"as text":   func(err error) (time.Duration, error) { return 0, fmt.Errorf("saving: %s", err.Error()) },
+		"a requeue": func(error) (time.Duration, error) { return time.Second, nil },
+		"ignored":   func(error) (time.Duration, error) { return 0, nil },
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.adopt(f.appliesSize(onConflict)).Settle()
+			f.atCall(call{Verb: "update", Target: "Widget/status"}, 1, func() error { f.Edit(relabel); return nil })
+			f.Edit(resize("large"))
+			assert.Equal(t, "large", f.Settle().Status.Size)
+			assert.Equal(t, map[string]int{"apply": 3, "announce": 2, "body": f.calls["body"]}, f.calls)
+		})
+	}
+}
+
+func TestReturnedConflictOverwritesNothingInAFirstCall(t *testing.T) {
+	f := newFixture(t)
+	f.adopt(f.appliesSize(returned))
+	f.atCall(call{Verb: "update", Target: "Widget/status"}, 1, func() error { f.Edit(relabel); return nil })
+	f.Settle()
+	assert.Equal(t, 1, f.calls["announce"])
+}
+
+func TestFunctionThatLeavesAnyWriteToThePassLosesNothing(t *testing.T) {
+	f := newFixture(t)
+	f.adopt(func(ctx context.Context, w widget) (time.Duration, error) {
+		if w.Status.Count == 0 {
+			w.Status.Count = 1
+			return 0, f.Client().Status().Update(ctx, w)
+		}
+		w.Status.ID = w.Spec.Size
+		return 0, f.step("later")(ctx)
+	}).Settle()
+	f.failing("later", errBoom).Edit(resize("large"))
+	assert.Equal(t, "large", f.Advance(time.Second).Status.ID)
+}
+
+func TestErasingForOneObjectHidesNoOthersFailure(t *testing.T) {
+	f := newFixture(t)
+	f.adopt(func(ctx context.Context, w widget) (time.Duration, error) {
+		if w.Name == "w" {
+			other := w.DeepCopy()
+			other.Status.ID = "id-" + w.Spec.Color
+			require.NoError(t, f.Client().Status().Patch(ctx, other, client.MergeFrom(w)))
+			return 0, retry.Terminal(errBoom)
+		}
+		w.Status.Conditions = nil
+		say(w, "Available", "False")
+		return 0, f.Client().Status().Update(ctx, w)
+	})
+	f.Create(newWidget(func(w widget) { w.Name = "other" }))
+	f.Advance(time.Minute)
+	f.Edit(recolor)
+	f.Advance(time.Minute)
+	f.expect(kstatus.Failed, "boom")
+}
