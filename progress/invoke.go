@@ -46,7 +46,9 @@ func (r *Run) invoke(ctx context.Context, c *call, t *turn, h Handler) {
 	}
 	r.pop()
 
-	end.children, end.open, end.forget = combine(f.problems), f.open, r.notInside(f)
+	if end.open = f.open; f.problems != nil || f.forget != nil {
+		end.children, end.forget = combine(f.problems), r.notInside(f)
+	}
 	if err != nil && end.err == nil && end.children == nil {
 		end.err = retry.Waiting(err) // The error of a step outside it, which it needs.
 	}

@@ -148,8 +148,7 @@ func subjectOf(name string) string {
 
 // combine returns one error for all that count, led by the gravest, or nil.
 func combine(all []*StepError) *StepError {
-	all = slices.DeleteFunc(all, func(e *StepError) bool { return e == nil || e.ignorable })
-	if len(all) == 0 {
+	if all = slices.DeleteFunc(all, func(e *StepError) bool { return e == nil || e.ignorable }); len(all) == 0 {
 		return nil
 	}
 	// Steps may be called in a map's order, and a message that followed it would be written on every pass.

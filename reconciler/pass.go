@@ -98,8 +98,11 @@ func (p *pass[T]) run(ctx context.Context) ending {
 
 // load starts the run from the stored records and from what an earlier pass left unsaved.
 func (p *pass[T]) load(ctx context.Context, fresh bool) commit.Failure {
-	earlier := p.withoutDeniedTags(p.memory.unsaved.resumed(p.generation(), p.requests.retry != "", p.deleting()))
-	ledger, failure := p.session.Load(ctx, earlier.records, p.requests.retry != "")
+	earlier := &nothingUnsaved
+	if p.memory.unsaved != nil {
+		earlier = p.withoutDeniedTags(p.memory.unsaved.resumed(p.generation(), p.requests.retry != "", p.deleting()))
+	}
+	ledger, failure := p.session.Load(ctx, &earlier.records, p.requests.retry != "")
 	if !failure.OK() && !p.actionAfter(ctx, failure).carryOn {
 		return failure
 	}

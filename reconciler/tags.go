@@ -55,7 +55,7 @@ func (p *Pass) leave(step string) {
 
 // withoutDeniedTags drops the labels and annotations that the server has refused, once there is
 // an edit or a new retry request. The Once steps that set them run again, and may now do better.
-func (p *pass[T]) withoutDeniedTags(u unsaved) unsaved {
+func (p *pass[T]) withoutDeniedTags(u *unsaved) *unsaved {
 	if !u.tagsDenied || u.generation == p.generation() && (p.requests.retry == "" || p.requests.retry == u.retry) {
 		return u
 	}

@@ -48,12 +48,12 @@ func (p *pass[T]) keepUnsaved(f commit.Failure) {
 	p.memory.unsaved = u
 }
 
-// resumed returns what still holds of u, which may be nil, for a later pass.
-func (u *unsaved) resumed(generation int64, retryRequested, deleting bool) (left unsaved) {
-	if u == nil {
-		return left
-	}
-	left = *u
+// nothingUnsaved is never edited.
+var nothingUnsaved unsaved
+
+// resumed returns a copy of u with what still holds for a later pass.
+func (u *unsaved) resumed(generation int64, retryRequested, deleting bool) *unsaved {
+	left := *u
 	if u.generation != generation {
 		left.verdict = nil
 	}
@@ -61,13 +61,16 @@ func (u *unsaved) resumed(generation int64, retryRequested, deleting bool) (left
 		// The steps behind the refused values run again, and may now do better.
 		left.status, left.records = u.refusal.Spared(u.status), u.records.Without(u.refusal.Blames(u.status, u.outputs))
 	}
-	return left
+	return &left
 }
 
 // resume puts an earlier pass's changes into the author's copy. If they are urgent it saves
 // them first, though they block neither a newer generation nor cleanup. Nor does a refused label,
 // which the function may now set to another value.
-func (p *pass[T]) resume(ctx context.Context, earlier unsaved) commit.Failure {
+func (p *pass[T]) resume(ctx context.Context, earlier *unsaved) commit.Failure {
+	if earlier == &nothingUnsaved {
+		return commit.Failure{}
+	}
 	p.handle.tags, p.handle.tagsOf = earlier.tags, maps.Clone(earlier.tagsOf)
 	p.outputs.Add(earlier.outputs)
 	if !earlier.status.Empty() {

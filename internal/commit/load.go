@@ -13,12 +13,13 @@ import (
 
 // Load reads the records, and returns them with what an earlier pass left unsaved. After a
 // failure no save writes any. Unless afresh is set, it takes them from the last pass if it can.
-func (s *Session[T]) Load(ctx context.Context, unsaved Records, afresh bool) (progress.Ledger, Failure) {
-	last := s.known.lastLoad
+func (s *Session[T]) Load(ctx context.Context, unsaved *Records, afresh bool) (progress.Ledger, Failure) {
+	last := &s.known.lastLoad
 	if !afresh && s.view < verified && last.version != "" && last.uid == s.object.GetUID() &&
 		(s.server.elsewhere || last.version == s.object.GetResourceVersion() && !s.known.unseen) {
-		s.records = records{subject: s.server.Subject, stored: s.known.records, base: s.known.records, loaded: true, reused: true}
-		s.records.subject.Object, s.records.subject.Revision, s.records.subject.State = s.object, last.revision, last.state
+		r := &s.records
+		r.subject, r.stored, r.base, r.loaded, r.reused = s.server.Subject, s.known.records, s.known.records, true, true
+		r.subject.Object, r.subject.Revision, r.subject.State = s.object, last.revision, last.state
 		s.noteEdit()
 		return unsaved.over(s.known.records), Failure{}
 	}

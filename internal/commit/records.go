@@ -56,15 +56,14 @@ func (s *Session[T]) Unsaved(ours progress.Ledger) Records {
 }
 
 // Empty reports whether nothing is unsaved.
-func (r Records) Empty() bool { return r.attempted == nil && slices.Equal(r.ours.Steps, r.base.Steps) }
+func (r *Records) Empty() bool { return r.attempted == nil && slices.Equal(r.ours.Steps, r.base.Steps) }
 
 // Without returns r without the new successes of the given steps, so that those run again.
-func (r Records) Without(steps func(name string) bool) Records {
-	r.ours = withoutNewSuccesses(r.ours, r.base, steps)
-	return r
+func (r *Records) Without(steps func(name string) bool) Records {
+	return Records{withoutNewSuccesses(r.ours, r.base, steps), r.base, r.attempted}
 }
 
-func (r Records) over(stored progress.Ledger) progress.Ledger {
+func (r *Records) over(stored progress.Ledger) progress.Ledger {
 	if r.Empty() {
 		return stored
 	}
