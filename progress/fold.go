@@ -37,7 +37,9 @@ func (c *call) fold(rec *Record, act action, end *ending) {
 		if until := end.ended.Add(end.mark.After); end.mark.After > 0 && rec.State == Retrying && rec.WaitingSince == "" && until.After(rec.NextAttempt.Time()) {
 			rec.NextAttempt, rec.WaitingSince = stampUp(until), stampUp(until) // The try is free, but its delay was asked for.
 		}
-		rec.Nested = rec.Nested || end.nested
+		if rec.Nested = rec.Nested || end.nested; c.root && rec.State == Retrying { // The function may have got further.
+			rec.Reason, rec.Message = end.mark.Reason, end.message
+		}
 		return
 	}
 

@@ -254,3 +254,13 @@ func TestChildMayBeCalledWithTheOuterContext(t *testing.T) {
 	}).Settle()
 	assert.Equal(t, progress.Succeeded, f.record("parent/child").State)
 }
+
+func TestFreeTryThatFailsInAnotherWayShowsTheNewCause(t *testing.T) {
+	f := newFixture(t)
+	f.failing("body", errBoom).adopt(func(context.Context, widget) (time.Duration, error) { return 0, f.fail["body"] }).Advance(time.Hour)
+	before := f.record("(reconcile)")
+	f.failing("body", errDown).Edit(relabel)
+	f.Advance(6 * time.Second)
+	f.expect(kstatus.InProgress, errDown.Error())
+	assert.Equal(t, before.NextAttempt, f.record("(reconcile)").NextAttempt)
+}
