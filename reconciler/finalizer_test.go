@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/headway/headway/progress"
 	"github.com/headway/headway/reconciler"
@@ -168,4 +170,32 @@ func TestContendedFinalizerWriteIsAFailureOnlyWhenItGoesOn(t *testing.T) {
 		assert.Equal(t, []string{finalizer}, f.Settle().Finalizers)
 		assert.Equal(t, visible, strings.Contains(strings.Join(f.events, ""), "Warning FinalizerFailed"))
 	}
+}
+
+func TestCleanupThatAsksToRunAgainKeepsTheFinalizer(t *testing.T) {
+	f := newFixture(t)
+	f.opts.Cleanup = func(_ context.Context, p *reconciler.Pass, _ widget) error {
+		if f.calls["cleanup"]++; f.calls["cleanup"] < 5 {
+			p.RequeueAfter(time.Minute)
+		}
+		return nil
+	}
+	f.start(f.plain).Settle()
+	f.Delete()
+	require.NotNil(t, f.Advance(time.Second))
+	assert.Nil(t, f.Settle())
+	assert.Equal(t, 5, f.calls["cleanup"])
+}
+
+func TestOwnFinalizerBesideStepsIsANamedError(t *testing.T) {
+	f := newFixture(t)
+	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		if controllerutil.AddFinalizer(w, "example.com/own") {
+			return f.Client().Update(ctx, w)
+		}
+		return f.ensures(ctx, p, w)
+	}).Settle()
+	f.Delete()
+	f.Settle()
+	assert.Contains(t, f.condition("Stalled").Message, "example.com/own, but is not called during deletion")
 }

@@ -21,6 +21,9 @@ import (
 func (p *pass[T]) callFunction(ctx context.Context) (wording *metav1.Condition, err error) {
 	obj, mayRepeat := p.copy.Object(), !p.r.wrapped && p.r.rules.Role == verdict.Main
 	err = p.r.opts.Reconcile(ctx, &p.handle, obj)
+	if !p.r.wrapped && p.copy.Fetched() != "" {
+		p.noteFinalizers()
+	}
 	if err == nil && mayRepeat && !p.handle.used.Load() && p.copy.Fetched() != "" && p.metadataDiffers(obj) {
 		err = p.r.opts.Reconcile(ctx, &p.handle, obj)
 	}

@@ -3,6 +3,7 @@ package reconciler
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -12,12 +13,17 @@ import (
 	"github.com/headway/headway/retry"
 )
 
-// ownFinalizers returns the finalizers of obj that may be a wrapped function's to remove. The
+// ownFinalizers returns the finalizers of obj that may be the reconcile function's to remove. For a wrapped one, the
 // library's is among them unless the library is known to have added it, since many functions
 // name theirs in the same way.
 func (r *Reconciler[T]) ownFinalizers(obj T) []string {
-	if !r.wrapped || r.opts.Cleanup != nil {
+	if r.opts.Cleanup != nil {
 		return nil
+	} else if !r.wrapped {
+		return slices.DeleteFunc(slices.Clone(obj.GetFinalizers()), func(name string) bool {
+			_, seen := r.addedFinalizers.Load(name)
+			return !seen
+		})
 	}
 	added := slices.ContainsFunc(obj.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool {
 		return e.Manager == r.opts.Name && e.FieldsV1 != nil && strings.Contains(e.FieldsV1.String(), `"f:finalizers"`)
@@ -27,9 +33,23 @@ func (r *Reconciler[T]) ownFinalizers(obj T) []string {
 	})
 }
 
-// finalizeWrapped calls a wrapped function for an object that is being deleted.
-func (p *pass[T]) finalizeWrapped(ctx context.Context) error {
+// noteFinalizers remembers the finalizers that a function with steps has just added.
+func (p *pass[T]) noteFinalizers() {
+	for _, name := range p.copy.Object().GetFinalizers() {
+		if !slices.Contains(p.copy.Start().GetFinalizers(), name) && name != p.r.opts.Finalizer {
+			p.r.addedFinalizers.Store(name, true)
+		}
+	}
+}
+
+// finalizeOwn calls a wrapped function for an object that is being deleted. Any other function
+// is not called then, so its own branch for deletion would never run.
+func (p *pass[T]) finalizeOwn(ctx context.Context) error {
 	obj := p.copy.Object()
+	if !p.r.wrapped {
+		return retry.Terminal(fmt.Errorf("the Reconcile function has added the finalizer %s, but is not called during deletion: "+
+			"move that branch to Options.Cleanup, and name the finalizer in Options.Finalizer", p.r.ownFinalizers(obj)[0]), retry.Reason("NoCleanup"))
+	}
 	if err := p.r.opts.Reconcile(ctx, &p.handle, obj); err != nil {
 		return err
 	}

@@ -3,7 +3,9 @@ package reconciler
 import (
 	"context"
 	"errors"
+	"regexp"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -11,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/headway/headway/internal/commit"
+	"github.com/headway/headway/internal/status"
 	"github.com/headway/headway/internal/verdict"
 	"github.com/headway/headway/retry"
 )
@@ -32,6 +35,32 @@ type ownWrites struct {
 //	return client.Status().Update(ctx, obj)
 func (w *ownWrites) decides() bool { return w.saves.Load() && !w.leaves.Load() }
 
+// doneMarker matches the names of fields that say which work is done. Losing such a value repeats work, and no more.
+var doneMarker = regexp.MustCompile(`(?i:hash|checksum|digest|fingerprint|applied|observed|synced|handled|generation|revision|version)|MAC`)
+
+// unwanted returns the fields that a function which has failed has changed, and would not have had saved.
+// Until the function has shown its ways, as after a restart, each field's name and manager decide.
+func (p *pass[T]) unwanted() []string {
+	if p.r.ownWrites.leaves.Load() {
+		return nil
+	}
+	return slices.DeleteFunc(p.changedFields(p.copy.Start()), func(name string) bool {
+		return !p.r.ownWrites.decides() && !doneMarker.MatchString(name) && (name == "conditions" || !p.othersWrote(`"f:`+name+`"`))
+	})
+}
+
+// changedFields returns where the author's copy differs from another version, observedGeneration aside.
+func (p *pass[T]) changedFields(other T) []string {
+	return slices.DeleteFunc(status.Differing(p.copy.Object(), other), func(name string) bool { return name == "observedGeneration" })
+}
+
+// othersWrote reports whether a manager other than the library has fields in the status, with the text among their names.
+func (p *pass[T]) othersWrote(text string) bool {
+	return slices.ContainsFunc(p.copy.Start().GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool {
+		return e.Subresource == "status" && e.Manager != p.r.opts.Name && (text == "" || e.FieldsV1 != nil && strings.Contains(e.FieldsV1.String(), text))
+	})
+}
+
 // learnFromSave takes in who got a wrapped function's changes to the server.
 func (p *pass[T]) learnFromSave(c commit.Change[T], result commit.Result) {
 	switch {
@@ -51,8 +80,11 @@ func (p *pass[T]) catchUpWithFunction(ctx context.Context, err error) bool {
 	obj := p.copy.Object()
 	var answer apierrors.APIStatus
 	conflict := apierrors.IsConflict(err) && errors.As(err, &answer) && answer.Status().Details != nil && answer.Status().Details.Name == obj.GetName()
-	unwanted := isFailure(err) && p.r.ownWrites.decides()
-	if p.writesCopies() || conflict || unwanted && p.copy.Fetched() != "" {
+	var unwanted []string
+	if isFailure(err) {
+		unwanted = p.unwanted()
+	}
+	if p.writesCopies() || conflict || len(unwanted) > 0 && p.copy.Fetched() != "" {
 		f := p.session.Refresh(ctx)
 		if f.Fleeting() {
 			p.halt = f
@@ -61,11 +93,15 @@ func (p *pass[T]) catchUpWithFunction(ctx context.Context, err error) bool {
 			return p.halt.OK()
 		}
 	}
-	switch {
-	case unwanted, conflict && p.diverged():
-		p.copy.Discard(p.session.Object())
-	case p.writesCopies():
-		p.copy.Rebase(p.session.Object())
+	server := p.session.Object()
+	if conflict && p.diverged() {
+		unwanted = p.changedFields(server)
+	}
+	if len(unwanted) > 0 {
+		p.copy.Discard(server, unwanted)
+	}
+	if p.writesCopies() {
+		p.copy.Rebase(server)
 	}
 	return p.halt.OK()
 }
@@ -75,7 +111,7 @@ func (p *pass[T]) catchUpWithFunction(ctx context.Context, err error) bool {
 func (p *pass[T]) outdated(server T) bool {
 	if p.r.ownWrites.decides() && p.copy.Fetched() == "" && !p.session.Wrote() {
 		if changed, _ := p.copy.Unsaved(); !changed.Empty() { // Its own write met the same conflict.
-			p.copy.Discard(server)
+			p.copy.Discard(server, changed.Fields())
 			return true
 		}
 	}
@@ -105,9 +141,7 @@ func (p *pass[T]) afterWrapped(v verdict.Verdict) time.Duration {
 // writesCopies reports whether the function may have written the status through a copy of
 // the object, which only a live read can show.
 func (p *pass[T]) writesCopies() bool {
-	return p.r.ownWrites.onCopies.Load() || p.copy.Fetched() == "" && slices.ContainsFunc(p.copy.Start().GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool {
-		return e.Subresource == "status" && e.Manager != p.r.opts.Name
-	})
+	return p.r.ownWrites.onCopies.Load() || p.copy.Fetched() == "" && p.othersWrote("")
 }
 
 // unseenWrite reports whether the server's status has changed behind a wrapped function's copy,

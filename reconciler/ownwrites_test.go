@@ -2,15 +2,22 @@ package reconciler_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/headway/headway/internal/testapi"
 	"github.com/headway/headway/kstatus"
+	"github.com/headway/headway/reconciler"
+	"github.com/headway/headway/reconciler/reconcilertest"
 	"github.com/headway/headway/retry"
 )
 
@@ -102,4 +109,42 @@ func TestErasingForOneObjectHidesNoOthersFailure(t *testing.T) {
 	f.Edit(recolor)
 	f.Advance(time.Minute)
 	f.expect(kstatus.Failed, "boom")
+}
+
+func TestUntilAFunctionHasShownItsWaysEachFieldDecides(t *testing.T) {
+	f := newFixture(t)
+	f.adopt(func(_ context.Context, w widget) (time.Duration, error) {
+		w.Status.ID, w.Status.Size = "made", w.Spec.Size
+		return 0, errBoom
+	}, func(w widget) {
+		w.Status.Size = "large"
+		w.ManagedFields = []metav1.ManagedFieldsEntry{{
+			Manager: "manager", Operation: metav1.ManagedFieldsOperationUpdate, Subresource: "status", APIVersion: testapi.GroupVersion.String(),
+			FieldsType: "FieldsV1", FieldsV1: &metav1.FieldsV1{Raw: []byte(`{"f:status":{"f:size":{}}}`)},
+		}}
+	})
+	got := f.Advance(time.Minute).Status
+	assert.Equal(t, "made large", got.ID+" "+got.Size)
+}
+
+func TestMarkOfDoneWorkIsNotSavedWithAFirstFailure(t *testing.T) {
+	calls := 0
+	s := reconcilertest.New(t, reconcilertest.Config[*unstructured.Unstructured]{
+		Scheme: scheme,
+		Options: func(*reconcilertest.Sim[*unstructured.Unstructured]) reconciler.Options[*unstructured.Unstructured] {
+			return reconciler.Options[*unstructured.Unstructured]{
+				Name: name, Kind: schema.GroupVersionKind{Group: "test.example.com", Version: "v1", Kind: "Gadget"}, Store: inMemory(nil),
+				Reconcile: reconciler.Wrap(func(_ context.Context, u *unstructured.Unstructured) (time.Duration, error) {
+					if hash, _, _ := unstructured.NestedString(u.Object, "status", "specHash"); hash != "" {
+						return 0, nil
+					}
+					calls++
+					return 0, errors.Join(errBoom, unstructured.SetNestedField(u.Object, "1f", "status", "specHash"))
+				}),
+			}
+		},
+	})
+	s.Create(&unstructured.Unstructured{Object: map[string]any{"metadata": map[string]any{"namespace": "default", "name": "g"}}})
+	s.Advance(10 * time.Second)
+	assert.Equal(t, 4, calls)
 }

@@ -115,14 +115,13 @@ func (p *pass[T]) load(ctx context.Context, fresh bool) commit.Failure {
 
 // call runs the author's function. The wording is any that the function gave Ready.
 func (p *pass[T]) call(ctx context.Context) (outcome progress.Outcome, wording *metav1.Condition) {
-	opts, obj := &p.r.opts, p.copy.Object()
 	switch {
-	case p.deleting() && len(p.r.ownFinalizers(obj)) > 0:
-		return p.handle.run.Cleanup(ctx, p.finalizeWrapped), nil
-	case p.deleting() && opts.Cleanup == nil:
+	case p.deleting() && len(p.r.ownFinalizers(p.copy.Object())) > 0:
+		return p.handle.run.Cleanup(ctx, p.finalizeOwn), nil
+	case p.deleting() && p.r.opts.Cleanup == nil:
 		return p.handle.run.Cleanup(ctx, nil), nil
 	case p.deleting():
-		return p.handle.run.Cleanup(ctx, func(ctx context.Context) error { return opts.Cleanup(ctx, &p.handle, obj) }), nil
+		return p.handle.run.Cleanup(ctx, p.cleanup), nil
 	}
 	outcome = p.handle.run.Do(ctx, func(ctx context.Context) (err error) {
 		wording, err = p.callFunction(ctx)

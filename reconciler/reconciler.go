@@ -46,10 +46,11 @@ type Reconciler[T progress.Object] struct {
 	events    events
 	memories  sync.Map // From a types.NamespacedName to its *memory.
 
-	wrapped   bool        // Reconcile came from Wrap.
-	filtering atomic.Bool // NeedsPass is in use.
-	ownWrites ownWrites
-	phaseSets atomic.Pointer[health.Ignore] // What is no evidence, once the Phase function has shown it.
+	wrapped         bool        // Reconcile came from Wrap.
+	filtering       atomic.Bool // NeedsPass is in use.
+	ownWrites       ownWrites
+	addedFinalizers sync.Map                      // The names of those that a function with steps has added.
+	phaseSets       atomic.Pointer[health.Ignore] // What is no evidence, once the Phase function has shown it.
 
 	retryKey, handledKey, pausedKey string
 }

@@ -14,6 +14,17 @@ import (
 
 var cleanedUp = verdict.Verdict{Outcome: retry.Waiting(errors.New("cleanup is done, and other finalizers remain"), retry.Reason("CleanedUp"))}
 
+var errCleanupRequeued = errors.New("it has asked to run again")
+
+// cleanup calls the author's function. One that asks for another pass is not done, since none would follow.
+func (p *pass[T]) cleanup(ctx context.Context) error {
+	err := p.r.opts.Cleanup(ctx, &p.handle, p.copy.Object())
+	if err == nil && p.handle.requeue > 0 {
+		return retry.Waiting(errCleanupRequeued, retry.After(p.handle.requeue))
+	}
+	return err
+}
+
 // release ends the pass that took the finalizer off.
 func (p *pass[T]) release(ctx context.Context) ending {
 	p.memory.released, p.memory.unsaved = true, nil

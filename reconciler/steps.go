@@ -96,7 +96,7 @@ func Settle[T any](ctx context.Context, p *Pass, name string, op progress.Operat
 func (p *Pass) Forget(name string) { p.run.Forget(name) }
 
 // RequeueAfter asks for another pass within the delay, without saying that anything
-// is unfinished. A delay of zero or less asks for a pass shortly.
+// is unfinished. A delay of zero or less asks for a pass shortly. In Cleanup it keeps the finalizer.
 func (p *Pass) RequeueAfter(delay time.Duration) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()

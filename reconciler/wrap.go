@@ -10,7 +10,6 @@ import (
 
 	"github.com/headway/headway/internal/commit"
 	"github.com/headway/headway/internal/health"
-	"github.com/headway/headway/internal/status"
 	"github.com/headway/headway/internal/verdict"
 	"github.com/headway/headway/internal/wrapped"
 	"github.com/headway/headway/progress"
@@ -86,7 +85,7 @@ func (p *pass[T]) judgeWrapped(answer verdict.Answer) (err error) {
 			doubt = habits.Doubt(obj)
 		}
 	}
-	quiet := !slices.ContainsFunc(status.Differing(obj, p.copy.Start()), func(field string) bool { return field != "observedGeneration" })
+	quiet := len(p.changedFields(p.copy.Start())) == 0
 	if doubt == nil && (p.mayHavePrepared(obj, quiet) || p.mayHavePrepared(p.session.Object(), quiet)) {
 		if doubt = habits.Prepared(); doubt != nil {
 			doubt = cmp.Or(err, doubt)

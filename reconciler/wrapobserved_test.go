@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/headway/headway/conditions"
@@ -132,6 +133,32 @@ func TestErasingTheVerdictNeverMakesTheObjectCurrent(t *testing.T) {
 				f.Advance(20 * time.Second)
 			}
 			assert.Equal(t, []kstatus.Status{kstatus.InProgress, kstatus.Current, kstatus.InProgress}, f.verdicts())
+		})
+	}
+}
+
+func TestWrappedGuardOnReadysGenerationHidesNoFailure(t *testing.T) {
+	for how, write := range writers {
+		t.Run(how, func(t *testing.T) {
+			f := newFixture(t)
+			f.failing("work", errBoom).adopt(func(ctx context.Context, w widget) (time.Duration, error) {
+				if c := meta.FindStatusCondition(w.Status.Conditions, "Ready"); c != nil && c.ObservedGeneration == w.Generation {
+					return 0, nil
+				}
+				if err := f.step("work")(ctx); err != nil {
+					return 0, err
+				}
+				return 0, write(ctx, f.Client(), w, func(w widget) {
+					meta.SetStatusCondition(&w.Status.Conditions, metav1.Condition{Type: "Ready", Status: "True", Reason: "Mine", ObservedGeneration: w.Generation})
+				})
+			}).Advance(time.Minute)
+			f.Restart()
+			f.Advance(time.Minute)
+			assert.Equal(t, []kstatus.Status{kstatus.InProgress}, f.verdicts())
+			clear(f.calls)
+			f.failing("work", nil).Settle()
+			f.expect(kstatus.Current)
+			assert.Equal(t, 1, f.calls["work"])
 		})
 	}
 }

@@ -79,14 +79,13 @@ func (c *Copy[T]) Rebase(server T) {
 	}
 }
 
-// Discard gives the copy the status of the server, in place of the author's changes.
-func (c *Copy[T]) Discard(server T) {
-	observed, _ := view(c.obj).ObservedGeneration()
-	shape.ShareStatus(c.obj, Snapshot(server))
-	if view(c.obj).CheckObservedGeneration() == nil { // Whether that counts is for the verdict to say.
-		view(c.obj).SetObservedGeneration(observed)
+// Discard gives the named fields of the copy the values that the server has.
+func (c *Copy[T]) Discard(server T, names []string) {
+	data, _ := shape.StatusJSON(server, names) // It was decoded from JSON.
+	c.saved, c.mark = Snapshot(c.saved), ""
+	for _, obj := range [...]T{c.obj, c.saved} {
+		_ = shape.SetStatusJSON(obj, names, data)
 	}
-	c.saved, c.mark = server, ""
 }
 
 // Advance notes that the pass's own writes took the object from one version to another.

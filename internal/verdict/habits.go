@@ -113,6 +113,10 @@ func (h *Habits) Prepare(obj shape.Object, ignore health.Ignore) {
 	if h.given, h.givenCause, h.preparing = wordsOf(ready), "", false; cause != nil {
 		h.givenCause = cause.Type
 	}
+	// A function may return early on Ready's generation as well. After a restart, only the old field says that it did.
+	if observed != generation && (first || h.trust >= confirming) && mirrors(ready, cause) && !h.given.sameText(h.ready) {
+		restamp(obj, mainTypes[:1], generation, generation-1)
+	}
 }
 
 // Note takes in the copy as the function has left it, and gives it back the observedGeneration
@@ -130,6 +134,9 @@ func (h *Habits) Note(obj, stored shape.Object, kept bool) {
 	}
 	if observed != onServer {
 		view.SetObservedGeneration(onServer)
+	}
+	if h.given.generation == h.generation && h.given.sameText(wordsOf(conditionOf(obj, conditions.Ready))) {
+		restamp(obj, mainTypes[:1], h.generation-1, h.generation)
 	}
 	ready, cause := conditionOf(obj, conditions.Ready), causeOf(obj)
 	if h.erased = h.given != (words{}) && cause == nil && ready == nil; ready == nil {

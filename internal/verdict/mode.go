@@ -101,20 +101,26 @@ func (m Mode) Judges(obj shape.Object, generation int64) bool {
 // Backdate makes obj's verdict look like that of the generation before. The function that it
 // returns takes that back, except in a condition that has been set anew.
 func (m Mode) Backdate(obj shape.Object) (undo func()) {
-	restamp := func(from, to int64) {
-		view, _ := shape.StatusOf(obj)
-		view.SetObservedGeneration(to)
-		for _, conditionType := range m.Own() {
-			if c := conditionOf(obj, conditionType); c != nil && c.ObservedGeneration == from {
-				stamped := *c
-				stamped.ObservedGeneration = to
-				view.PutCondition(stamped)
-			}
+	view, _ := shape.StatusOf(obj)
+	generation, before := obj.GetGeneration(), obj.GetGeneration()-1
+	view.SetObservedGeneration(before)
+	restamp(obj, m.Own(), generation, before)
+	return func() {
+		view.SetObservedGeneration(generation)
+		restamp(obj, m.Own(), before, generation)
+	}
+}
+
+// restamp changes the generation that conditions name.
+func restamp(obj shape.Object, conditionTypes []string, from, to int64) {
+	view, _ := shape.StatusOf(obj)
+	for _, conditionType := range conditionTypes {
+		if c := conditionOf(obj, conditionType); c != nil && c.ObservedGeneration == from {
+			stamped := *c
+			stamped.ObservedGeneration = to
+			view.PutCondition(stamped)
 		}
 	}
-	generation, before := obj.GetGeneration(), obj.GetGeneration()-1
-	restamp(generation, before)
-	return func() { restamp(before, generation) }
 }
 
 // conditionOf returns a condition that the caller must not edit, or nil.
