@@ -65,7 +65,9 @@ func PollPastExpiry(ctx context.Context, cloud OperationAPI, t struct{ ID, Opera
 func ResultPerKey(ctx context.Context, p *reconciler.Pass, w *testapi.Widget, cloud VolumeAPI) (map[string]*string, error) {
 	ids := map[string]*string{}
 	err := p.Each(ctx, "volumes", w.Spec.Keys, func(ctx context.Context, key string) (err error) {
-		*ids[key], err = cloud.Create(ctx, progress.IdempotencyKey(ctx), w.Spec.Size)
+		if *ids[key] == "" {
+			*ids[key], err = cloud.Create(ctx, progress.IdempotencyKey(ctx), w.Spec.Size)
+		}
 		return err
 	}, progress.Results(ids), progress.Parallel(8))
 	return ids, err

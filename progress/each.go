@@ -68,19 +68,34 @@ func each[O Option](ctx context.Context, r *Run, name string, once bool, keys []
 func (r *Run) runGroup(ctx context.Context, group *call, source string, members []member, h keyHandler) (*StepError, bool) {
 	leavers, stranded := r.leavers(ctx, group, source)
 	r.reachMembers(group, members)
-	if intent := append(r.leaving(leavers), r.joining(ctx, group, members)...); intent != nil && r.confirm(ctx, "", true) {
-		r.noteListed(group, members)
-		r.checkpoint(ctx, group.name, intent...)
+	runnable := members
+	if leavers != nil {
+		runnable = slices.DeleteFunc(slices.Clone(members), func(m member) bool { return r.inRemoval(m.name) })
 	}
+	r.saveIntent(ctx, group, members, append(r.leaving(leavers), r.joining(ctx, group, runnable)...))
 	unremoved, removing := stranded, true
 	if stranded == nil {
 		unremoved, removing = r.remove(ctx, group, leavers)
 	}
-	problem, open := r.runMembers(ctx, group, members, h, "done")
+	if before := len(runnable); before < len(members) {
+		if runnable = r.afterRemoval(members); len(runnable) > before && unremoved != nil {
+			r.due = earliest(r.due, r.now().Add(soon)) // The error may be of a removal that is now given up.
+		}
+		r.saveIntent(ctx, group, members, r.joining(ctx, group, runnable))
+	}
+	problem, open := r.runMembers(ctx, group, runnable, h, "done")
 	if unremoved != nil {
 		problem = combine([]*StepError{problem, unremoved})
 	}
 	return problem, open || removing
+}
+
+// saveIntent saves records that say what is about to happen to a group's keys.
+func (r *Run) saveIntent(ctx context.Context, group *call, members []member, intent []Record) {
+	if intent != nil && r.confirm(ctx, "", true) {
+		r.noteListed(group, members)
+		r.checkpoint(ctx, group.name, intent...)
+	}
 }
 
 // member is what sets one key's call apart from the group's.

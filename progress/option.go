@@ -177,7 +177,8 @@ func KeyInput[V any](input func(key string) V) KeyOption {
 
 // Results is [Result] for each key of an Each. Pass an empty map. Before any handler runs,
 // it gets a pointer for every key, including those to be removed. Write through the pointer,
-// as in *byKey[key] = id: with [Parallel], handlers must not change the map itself.
+// as in *byKey[key] = id: with [Parallel], handlers must not change the map itself. A key
+// that runs again, as for a new input, starts with its last result.
 func Results[V any](byKey map[string]*V) Option {
 	return forKeys(func(s *keySettings) error {
 		if s.results = variables[V](byKey); byKey == nil {

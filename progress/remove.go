@@ -47,14 +47,15 @@ func (c *call) markRemovable(rec *Record) {
 // leaver is a key that is to be removed, and the name of its record.
 type leaver struct{ key, name string }
 
-// leavers returns the keys under the source that are no longer given. It drops the records
+// leavers returns the keys under the source that are no longer given, or [Run.inRemoval].
+// It drops the records
 // of those that need no removal. The error is for a key that needs one, in a group that has no [OnRemove].
 func (r *Run) leavers(ctx context.Context, group *call, source string) (leavers []leaver, stranded *StepError) {
 	prefix := source + "/"
 	records := below(r.records.sorted, prefix)
 	for i := range records {
 		owner := childOf(prefix, records[i].Name)
-		if r.called.has(owner) {
+		if r.called.has(owner) && !(group.removable() && owner == records[i].Name && r.inRemoval(owner)) {
 			continue
 		}
 		rec := r.records.get(owner)
@@ -68,6 +69,38 @@ func (r *Run) leavers(ctx context.Context, group *call, source string) (leavers 
 		}
 	}
 	return leavers, nil
+}
+
+// inRemoval reports whether a key that is back has to be removed before it is applied again. That is so
+// if it has made something that may or may not be gone: its old idempotency key could bring back a
+// dead ID, and a new one could make a second resource. A removal that has failed for good has left it in place.
+func (r *Run) inRemoval(name string) bool {
+	own := r.records.get(name)
+	if own.InputDigest != leftInput {
+		return false
+	}
+	made, refused := own.Round > 0 || own.Result != "", false
+	for _, inner := range below(r.records.sorted, name+"/") {
+		rec := r.records.get(inner.Name)
+		if strings.HasPrefix(rec.Name, name+removalSuffix) {
+			if refused = refused || rec.State == Failed || rec.State == Exhausted; rec.inFlight() {
+				return true
+			}
+		} else {
+			made = made || rec.Round > 0 || rec.Result != ""
+		}
+	}
+	return made && !refused
+}
+
+// afterRemoval returns the members that are not waiting for their removal.
+func (r *Run) afterRemoval(members []member) []member {
+	return slices.DeleteFunc(slices.Clone(members), func(m member) bool {
+		if m.result != nil {
+			m.result.pointer() // The removal has released its variable.
+		}
+		return r.inRemoval(m.name)
+	})
 }
 
 var errStranded = errors.New("a key has left with removable keys inside it: give this step an OnRemove too, which may call RemoveAll")

@@ -69,11 +69,14 @@ func (r *Record) result() (data string, partial bool) {
 	return strings.CutPrefix(r.Result, partialPrefix)
 }
 
-// prepareResult puts what the last attempt has left into the variable.
-func (t *turn) prepareResult(v result) (err error) {
+// prepareResult puts what the last attempt has left into the variable. A key's variable, which
+// the author cannot fill from the status, also gets the result of an earlier success.
+func (t *turn) prepareResult(v result, ofKey bool) (err error) {
 	switch data, partial := t.rec.result(); {
 	case partial:
 		err = v.restore(data)
+	case t.act != skip && ofKey && data != "":
+		t.unchanged, err = data, v.restore(data)
 	case t.act != skip:
 		t.unchanged, _ = encodeResult(v.pointer())
 	case data == "":

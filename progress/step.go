@@ -54,7 +54,7 @@ func (r *Run) begin(ctx context.Context, c *call, t *turn) (runs bool, problem *
 	r.under.rekey(rec)
 	t.act = c.decide(rec, now, reopened, r.last.woken)
 	if c.result != nil {
-		if err := t.prepareResult(c.result); err != nil {
+		if err := t.prepareResult(c.result, c.keyed != nil); err != nil {
 			return false, r.misuse(c.name, err), true
 		}
 	}

@@ -105,7 +105,7 @@ func (r *Run) unsettled(f *frame, stored *Record) error {
 			name := r.find(bodyName, path)
 			return name != "" && strings.HasPrefix(rec.Name+"/", name+"/")
 		}
-		if rec.inFlight() && !inCleanup(rec.Name) && !slices.ContainsFunc(f.forget, forgotten) {
+		if rec.inFlight() && !inCleanup(rec.Name) && !strings.Contains(rec.Name, removalSuffix) && !slices.ContainsFunc(f.forget, forgotten) {
 			return retry.Terminal(fmt.Errorf("the operation of step %q may still be running, and leave something behind: "+
 				"in cleanup, wait for it with Settle or give it up with Forget; a retry request deletes the object regardless", rec.Name), retry.Reason(reasonUnsettled))
 		}

@@ -97,8 +97,11 @@ func TestRemovalHasItsOwnBackoffAndTheKeysResult(t *testing.T) {
 		assert.Equal(t, "id-c", *ids["c"])
 
 		f.editAndRestart(withKeys("a", "b", "c"))
+		f.expect(kstatus.InProgress, `"keys/a/(remove)" failed on attempt 1`)
+		assert.Equal(t, 1, f.calls["add a"])
+		f.failing("remove a", nil).Settle()
 		f.expect(kstatus.Current)
-		assert.Equal(t, map[string]int{"add a": 2, "add b": 2, "add c": 1, "remove a": 3, "remove b": 1}, f.calls)
+		assert.Equal(t, map[string]int{"add a": 2, "add b": 2, "add c": 1, "remove a": 5, "remove b": 1}, f.calls)
 		assert.Len(t, sets.New(idempotency...), 5)
 		assert.Empty(t, f.record("keys/a/(remove)").State)
 	})

@@ -12,6 +12,7 @@ import (
 	"github.com/headway/headway/kstatus"
 	"github.com/headway/headway/progress"
 	"github.com/headway/headway/reconciler"
+	"github.com/headway/headway/retry"
 )
 
 func (f *fixture) removable(ctx context.Context, p *reconciler.Pass, name string, keys ...string) error {
@@ -125,4 +126,71 @@ func TestCleanupThatLeavesAnOperationRunningIsANamedError(t *testing.T) {
 			assert.Nil(t, o.Advance(time.Minute))
 		})
 	}
+}
+
+func TestKeyThatComesBackDuringItsRemovalIsNeitherDoubledNorLost(t *testing.T) {
+	for name, c := range map[string]struct {
+		answer   error
+		takesIt  bool
+		requests int
+	}{
+		"the removal fails":  {errDown, false, 2},
+		"its answer is lost": {errDown, true, 2},
+		"it is still at it":  {retry.Waiting(errBoom), true, 2},
+		"it is refused":      {retry.Terminal(errBoom), false, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
+				volumes := map[string]bool{}
+				f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+					ids := map[string]*string{}
+					return p.Each(ctx, "volumes", w.Spec.Keys, func(ctx context.Context, key string) error {
+						if *ids[key] == "" {
+							*ids[key] = progress.IdempotencyKey(ctx)
+							volumes[*ids[key]] = true
+							f.calls["create"]++
+						}
+						return nil
+					}, progress.Results(ids), progress.OnRemove(func(_ context.Context, key string) error {
+						if f.fail["remove"] == nil || c.takesIt {
+							delete(volumes, *ids[key])
+						}
+						return f.fail["remove"]
+					}))
+				}, withKeys("a")).Settle()
+				f.failing("remove", c.answer).Edit(withKeys())
+				f.Advance(time.Minute)
+				f.Edit(withKeys("a"))
+				f.Advance(time.Minute)
+				f.Restart()
+				f.failing("remove", nil).Settle()
+				f.expect(kstatus.Current)
+				assert.Len(t, volumes, 1)
+				assert.Equal(t, c.requests, f.calls["create"])
+			})
+		})
+	}
+}
+
+func TestOperationInARemovalEndsBeforeItsKeyIsAppliedAgain(t *testing.T) {
+	f, deleted := newFixture(t), false
+	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		return p.Each(ctx, "keys", w.Spec.Keys, f.eachKey("add "), progress.OnRemove(func(ctx context.Context, _ string) error {
+			_, err := reconciler.Operate(ctx, p, "delete", progress.Operation[string]{
+				Start: func(context.Context, progress.Tokens[string]) (string, error) { return "op", nil },
+				Poll:  func(context.Context, string) (bool, error) { return deleted, nil },
+			})
+			return err
+		}))
+	}, withKeys("a")).Settle()
+	for _, edit := range []func(widget){withKeys(), withKeys("a")} {
+		f.Edit(edit)
+		f.Advance(time.Minute)
+		f.expect(kstatus.InProgress, "its operation is running")
+	}
+	assert.Equal(t, 1, f.calls["add a"])
+	deleted = true
+	f.Settle()
+	f.expect(kstatus.Current)
+	assert.Equal(t, 2, f.calls["add a"])
 }
