@@ -73,12 +73,12 @@ func (r *Run) find(parent, path string) string {
 }
 
 func (r *Run) known(name string) bool {
-	return r.called.has(name) || r.recorded(name) || r.records.get(owedPrefix+name).State != "" || r.records.get(seenPrefix+name).State != ""
+	return r.called.has(name) || r.records.recorded(name) || r.records.get(owedPrefix+name).State != "" || r.records.get(seenPrefix+name).State != ""
 }
 
 // recorded reports whether a step, or any inside it, has a record.
-func (r *Run) recorded(name string) bool {
-	return r.records.get(name).State != "" || len(below(r.records.sorted, name+"/")) > 0
+func (s *recordSet) recorded(name string) bool {
+	return s.get(name).State != "" || len(below(s.sorted, name+"/")) > 0
 }
 
 // dropTree drops the record of a step, those inside it and the notes about them.

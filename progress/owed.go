@@ -107,9 +107,9 @@ func (r *Run) skippedBefore(owed string, note *Record) string {
 	switch rec := r.records.get(owed); {
 	case r.called.has(step), rec.State == Succeeded: // An earlier release may have finished it, and kept the note.
 	case note.SpecDigest != "" && r.under.edited(note):
-	case once != "" && !r.called.has(once) && r.recorded(once):
+	case once != "" && !r.called.has(once) && r.records.recorded(once):
 		return once
-	case r.recorded(step), rec.unfinished() && !r.under.edited(rec):
+	case r.records.recorded(step), rec.unfinished() && !r.under.edited(rec):
 		return step
 	}
 	return ""

@@ -24,17 +24,17 @@ func (r *Run) RemoveAll(ctx context.Context, name string, remove func(ctx contex
 	if err := r.admit(ctx); err != nil {
 		return err
 	}
-	var group call
-	err := newCall(r, &group, lastName(name), true, append(slices.Clip(opts), OnRemove(remove)))
-	if group.name = within(r.current().name, name); err == nil {
-		err = r.claim(group.name)
+	g := group{run: r, handler: remove}
+	err := newCall(r, &g.call, lastName(name), true, append(slices.Clip(opts), OnRemove(remove)))
+	if g.name = within(r.current().name, name); err == nil {
+		err = r.claim(g.name)
 	}
 	if err != nil {
-		return r.refuse(group.name, err)
+		return r.refuse(g.name, err)
 	}
-	r.calling(&group)
-	problem, open := r.runGroup(ctx, &group, cmp.Or(r.locate(name, r.recorded), group.name), nil, remove)
-	return r.ended(&group, problem, open)
+	r.calling(&g.call)
+	problem, open := g.apply(ctx, cmp.Or(r.locate(name, r.records.recorded), g.name), nil)
+	return r.ended(&g.call, problem, open)
 }
 
 // markRemovable says in rec whether its key has to be removed, and what the whole key is.
@@ -47,23 +47,23 @@ func (c *call) markRemovable(rec *Record) {
 // leaver is a key that is to be removed, and the name of its record.
 type leaver struct{ key, name string }
 
-// leavers returns the keys under the source that are no longer given, or [Run.inRemoval].
+// leavers returns the keys under the source that are no longer given, or [recordSet.inRemoval].
 // It drops the records
 // of those that need no removal. The error is for a key that needs one, in a group that has no [OnRemove].
-func (r *Run) leavers(ctx context.Context, group *call, source string) (leavers []leaver, stranded *StepError) {
+func (g *group) leavers(ctx context.Context, source string) (leavers []leaver, stranded *StepError) {
 	prefix := source + "/"
-	records := below(r.records.sorted, prefix)
+	records := below(g.run.records.sorted, prefix)
 	for i := range records {
 		owner := childOf(prefix, records[i].Name)
-		if r.called.has(owner) && !(group.removable() && owner == records[i].Name && r.inRemoval(owner)) {
+		if g.run.called.has(owner) && !(g.removable() && owner == records[i].Name && g.run.records.inRemoval(owner)) {
 			continue
 		}
-		rec := r.records.get(owner)
+		rec := g.run.records.get(owner)
 		switch key, whole := keyOf(rec); {
-		case !group.removable() && r.holdsRemovable(owner):
-			return nil, r.misuse(group.name, errStranded)
-		case !group.removable(), rec.State == "", !whole:
-			r.dropTree(ctx, owner)
+		case !g.removable() && g.run.records.holdsRemovable(owner):
+			return nil, g.run.misuse(g.name, errStranded)
+		case !g.removable(), rec.State == "", !whole:
+			g.run.dropTree(ctx, owner)
 		case owner == records[i].Name:
 			leavers = append(leavers, leaver{key, owner})
 		}
@@ -74,14 +74,14 @@ func (r *Run) leavers(ctx context.Context, group *call, source string) (leavers 
 // inRemoval reports whether a key that is back has to be removed before it is applied again. That is so
 // if it has made something that may or may not be gone: its old idempotency key could bring back a
 // dead ID, and a new one could make a second resource. A removal that has failed for good has left it in place.
-func (r *Run) inRemoval(name string) bool {
-	own := r.records.get(name)
+func (s *recordSet) inRemoval(name string) bool {
+	own := s.get(name)
 	if own.InputDigest != leftInput {
 		return false
 	}
 	made, refused := own.Round > 0 || own.Result != "", false
-	for _, inner := range below(r.records.sorted, name+"/") {
-		rec := r.records.get(inner.Name)
+	for _, inner := range below(s.sorted, name+"/") {
+		rec := s.get(inner.Name)
 		if strings.HasPrefix(rec.Name, name+removalSuffix) {
 			if refused = refused || rec.State == Failed || rec.State == Exhausted; rec.inFlight() {
 				return true
@@ -94,12 +94,12 @@ func (r *Run) inRemoval(name string) bool {
 }
 
 // afterRemoval returns the members that are not waiting for their removal.
-func (r *Run) afterRemoval(members []member) []member {
+func (g *group) afterRemoval(members []member) []member {
 	return slices.DeleteFunc(slices.Clone(members), func(m member) bool {
 		if m.result != nil {
 			m.result.pointer() // The removal has released its variable.
 		}
-		return r.inRemoval(m.name)
+		return g.run.records.inRemoval(m.name)
 	})
 }
 
@@ -114,13 +114,13 @@ func keyOf(rec *Record) (key string, whole bool) {
 
 // leaving returns the records that void the leavers' successes. Unless that is saved first,
 // a key that came back after a crash in its removal would still be done.
-func (r *Run) leaving(leavers []leaver) (intent []Record) {
+func (s *recordSet) leaving(leavers []leaver) (intent []Record) {
 	for _, l := range leavers {
-		own := *r.records.get(l.name)
+		own := *s.get(l.name)
 		if own.InputDigest == leftInput {
 			continue
 		}
-		for _, inner := range below(r.records.sorted, l.name+"/") {
+		for _, inner := range below(s.sorted, l.name+"/") {
 			if inner.State == Succeeded {
 				inner.KeptInput = ""
 				inner.open(inner.InputDigest, InputChanged)
@@ -135,41 +135,41 @@ func (r *Run) leaving(leavers []leaver) (intent []Record) {
 }
 
 // remove runs a Once step for each leaver, and drops the records of those that are removed.
-func (r *Run) remove(ctx context.Context, group *call, leavers []leaver) (*StepError, bool) {
+func (g *group) remove(ctx context.Context, leavers []leaver) (*StepError, bool) {
 	if len(leavers) == 0 {
 		return nil, false
 	}
-	removal := call{
-		settings: settings{policy: group.policy, slow: group.slow, optional: group.optional, batched: group.batched, keyed: &keySettings{parallel: group.keyed.parallel}},
-		name:     group.name, label: group.label + removalSuffix, once: true, ownDeadline: group.ownDeadline,
-	}
-	members, results := make([]member, len(leavers)), group.keyed.results
+	removal := group{run: g.run, handler: g.keyed.remove, call: call{
+		settings: settings{policy: g.policy, slow: g.slow, optional: g.optional, batched: g.batched, keyed: &keySettings{parallel: g.keyed.parallel}},
+		name:     g.name, label: g.label + removalSuffix, once: true, ownDeadline: g.ownDeadline,
+	}}
+	members, results := make([]member, len(leavers)), g.keyed.results
 	for i, l := range leavers {
-		members[i] = member{key: l.key, name: group.name + "/" + lastName(l.name) + removalSuffix}
+		members[i] = member{key: l.key, name: g.name + "/" + lastName(l.name) + removalSuffix}
 		if results == nil {
 			continue
 		}
 		defer results.release(l.key)
 		variable := results.of(l.key)
-		if data, _ := r.records.get(l.name).result(); data != "" {
+		if data, _ := g.run.records.get(l.name).result(); data != "" {
 			if err := variable.restore(data); err != nil {
-				return r.misuse(l.name, err), true
+				return g.run.misuse(l.name, err), true
 			}
 		}
 	}
-	problem, open := r.runMembers(ctx, &removal, members, group.keyed.remove, "removed")
+	problem, open := removal.runMembers(ctx, members, "removed")
 
-	r.records.all() // Sorts this pass's records in.
+	g.run.records.all() // Sorts this pass's records in.
 	for i, l := range leavers {
-		if r.records.get(members[i].name).State == Succeeded && !r.halted {
-			r.dropTree(ctx, members[i].name)
-			r.erase(l.name)
-			for _, inner := range below(r.records.sorted, l.name+"/") {
+		if g.run.records.get(members[i].name).State == Succeeded && !g.run.halted {
+			g.run.dropTree(ctx, members[i].name)
+			g.run.erase(l.name)
+			for _, inner := range below(g.run.records.sorted, l.name+"/") {
 				if inner.Removable { // It went with the key that it was in.
-					r.erase(inner.Name)
+					g.run.erase(inner.Name)
 				}
 			}
-			r.dropTree(ctx, l.name)
+			g.run.dropTree(ctx, l.name)
 		}
 	}
 	return problem, open

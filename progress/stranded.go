@@ -25,16 +25,16 @@ func (r *Run) specValues() values {
 
 // noteListed records whether all keys of a group are in the spec. Only then does a key that is
 // missing from the spec prove that it has left.
-func (r *Run) noteListed(group *call, members []member) {
+func (g *group) noteListed(members []member) {
 	keys := make([]string, len(members))
 	for i := range members {
 		keys[i] = members[i].key
 	}
 	note := noRecord
-	if len(keys) > 0 && group.removable() && !group.optional && !inCleanup(group.name) && r.specValues().IsSuperset(valuesIn([]any{keys})) {
+	if len(keys) > 0 && g.removable() && !g.optional && !inCleanup(g.name) && g.run.specValues().IsSuperset(valuesIn([]any{keys})) {
 		note.State = Succeeded
 	}
-	r.records.put(listedPrefix+group.name, &note)
+	g.run.records.put(listedPrefix+g.name, &note)
 }
 
 // checkListed stalls a body that has finished without calling a group, if a key of that group has left the spec.
@@ -60,8 +60,8 @@ func (r *Run) checkListed(f *frame) {
 }
 
 // holdsRemovable reports whether a step has removable keys inside it.
-func (r *Run) holdsRemovable(name string) bool {
-	return slices.ContainsFunc(below(r.records.sorted, name+"/"), func(rec Record) bool { return r.records.get(rec.Name).Removable })
+func (s *recordSet) holdsRemovable(name string) bool {
+	return slices.ContainsFunc(below(s.sorted, name+"/"), func(rec Record) bool { return s.get(rec.Name).Removable })
 }
 
 // noteMissed remembers a name that cleanup gave to RemoveAll or Settle, and that matched no step.

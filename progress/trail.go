@@ -203,18 +203,18 @@ func (r *Run) pass(c *call) {
 }
 
 // reachMembers is reach and pass for an Each. No key counts as earlier than another.
-func (r *Run) reachMembers(group *call, members []member) {
-	if r.trail == nil {
+func (g *group) reachMembers(members []member) {
+	if g.run.trail == nil {
 		return
 	}
-	r.reach(group)
-	c := *group
+	g.run.reach(&g.call)
+	c := g.call
 	for i := range members {
 		c.become(&members[i])
-		r.reach(&c)
+		g.run.reach(&c)
 	}
 	for i := range members {
 		c.become(&members[i])
-		r.pass(&c)
+		g.run.pass(&c)
 	}
 }
