@@ -1,11 +1,13 @@
 package progress
 
 import (
+	"go/token"
 	"reflect"
+	"slices"
 	"sync"
 )
 
-// opaqueIn returns a struct type within v of which JSON shows nothing, or nil. The
+// opaqueIn returns a struct type within v whose data JSON hides, or nil. The
 // value has been encoded, so it has no cycle.
 func opaqueIn(v reflect.Value) (opaque reflect.Type) {
 	for v.Kind() == reflect.Interface {
@@ -40,7 +42,7 @@ func opaqueIn(v reflect.Value) (opaque reflect.Type) {
 
 // sight is how much of a type JSON sees.
 type sight struct {
-	opaque  reflect.Type // A struct within it of which JSON shows nothing.
+	opaque  reflect.Type // A struct within it whose data JSON hides.
 	dynamic bool         // It holds an interface, so the values have a say too.
 	fields  [][]int      // Those that JSON shows, for a struct.
 }
@@ -86,10 +88,20 @@ func (s *sight) visit(at position, seen map[position]bool) (fields [][]int) {
 				s.visit(position{f.Type, at.addressable}, seen)
 			}
 		}
-		if fields == nil && t.NumField() > 0 {
+		if fields == nil && t.NumField() > 0 || hidesData(t) {
 			s.opaque = t
 		}
 	default:
 	}
 	return fields
+}
+
+// hidesData reports whether a struct has plain data in an unexported field, and is not exported
+// itself. That is an author's slip. The exported types of libraries keep caches in such fields.
+func hidesData(t reflect.Type) bool {
+	return !token.IsExported(t.Name()) && slices.ContainsFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool {
+		kind := f.Type.Kind()
+		return len(f.Index) == 1 && !f.IsExported() && f.Name != "_" && f.Tag.Get("json") != "-" &&
+			(kind < reflect.Array || kind == reflect.String || kind == reflect.Slice || kind == reflect.Map)
+	})
 }

@@ -73,8 +73,8 @@ type settings struct {
 // Input is what a step's work depends on, including the inputs of the steps it
 // builds on. A change runs a finished Once again and reopens a failed step.
 //
-// Only a digest of the values' JSON is stored, so fields that encoding/json
-// leaves out do not count. Nor does what the library itself writes on the object.
+// Only a digest of the values' JSON is stored, so fields that encoding/json leaves
+// out do not count. Nor does what the library itself writes on the object.
 func Input(values ...any) EnsureOption {
 	return ensureOption(func(s *settings) {
 		if s.inputs == nil {

@@ -165,3 +165,21 @@ func TestMostKeysOfNinetyBytesFit(t *testing.T) {
 	f.expect(kstatus.Current)
 	assert.Equal(t, 2, f.calls[keys[0]])
 }
+
+func TestDataThatJSONWouldDropIsANamedError(t *testing.T) {
+	type address struct {
+		Host string
+		port int
+	}
+	type tagged struct {
+		Host string
+		port int `json:"-"`
+	}
+	f := newFixture(t)
+	f.start(func(ctx context.Context, p *reconciler.Pass, _ widget) error {
+		_, err := reconciler.OnceValue(ctx, p, "result", func(context.Context) (address, error) { return address{"h", 1}, nil })
+		return errors.Join(err, p.Once(ctx, "input", f.step("input"), progress.Input(address{"h", 1})), p.Once(ctx, "tagged", f.step("tagged"), progress.Input(tagged{"h", 1})))
+	}).Settle()
+	f.expect(kstatus.Failed, `step "input" is invalid`, `step "result" failed`, "export the fields")
+	assert.Equal(t, map[string]int{"tagged": 1}, f.calls)
+}
