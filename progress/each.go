@@ -72,7 +72,7 @@ func (g *group) apply(ctx context.Context, source string, members []member) (*St
 	g.reachMembers(members)
 	runnable := members
 	if leavers != nil {
-		runnable = slices.DeleteFunc(slices.Clone(members), func(m member) bool { return g.run.records.inRemoval(m.name) })
+		runnable = slices.DeleteFunc(slices.Clone(members), func(m member) bool { return g.run.records.inRemoval(m.name, g.once) })
 	}
 	g.saveIntent(ctx, members, append(g.run.records.leaving(leavers), g.joining(ctx, runnable)...))
 	unremoved, removing := stranded, true
@@ -113,13 +113,13 @@ func (g *group) limitAlreadyDone() {
 // joining returns what has to be saved before any member runs, in one write and not one per
 // key: which successes are void, and which removable keys are new.
 func (g *group) joining(ctx context.Context, members []member) (intent []Record) {
-	c := g.call
+	c, spent := g.call, g.run.records.spentRounds(g.run.records.roundOwner(g.name))
 	for i := range members {
 		m := &members[i]
 		stored := g.run.records.get(m.name)
 		if stored.State == "" && g.removable() && !g.alreadyDone {
 			c.become(m)
-			intent = append(intent, Record{Name: m.name, State: Pending, InputDigest: m.digest})
+			intent = append(intent, Record{Name: m.name, State: Pending, InputDigest: m.digest, BaseRound: spent})
 			c.markRemovable(&intent[len(intent)-1])
 		}
 		if stored.InputDigest == leftInput { // It is back before its removal has ended.

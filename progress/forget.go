@@ -109,3 +109,6 @@ func (r *Run) locate(path string, wanted func(name string) bool) string {
 
 // lastName returns the last segment of a path.
 func lastName(path string) string { return path[strings.LastIndexByte(path, '/')+1:] }
+
+// parentName returns a path of several segments without its last.
+func parentName(path string) string { return path[:strings.LastIndexByte(path, '/')] }

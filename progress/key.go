@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"strings"
 	"sync/atomic"
 )
 
@@ -33,11 +34,10 @@ type keySource struct {
 }
 
 func (r *Run) keySource(rec *Record) *keySource {
-	k := &keySource{controller: r.tracker.opts.Name, uid: r.under.uid, step: rec.Name, digest: rec.InputDigest, round: rec.Round, fixed: rec.Starting}
-	if k.round == 0 {
-		k.round = r.records.get(roundNote(rec.Name)).Round + 1
+	return &keySource{
+		controller: r.tracker.opts.Name, uid: r.under.uid, step: rec.Name, digest: rec.InputDigest, fixed: rec.Starting,
+		round: cmp.Or(rec.Round, r.records.spentRounds(r.records.roundOwner(rec.Name))+1),
 	}
-	return k
 }
 
 // uuid has the form of version 4, which is the one that every API accepts.
@@ -47,14 +47,33 @@ func (k *keySource) uuid() string {
 	return fmt.Sprintf("%x-%x-%x-%x-%x", sum[:4], sum[4:6], sum[6:8], sum[8:10], sum[10:16])
 }
 
-// roundNote names the note with the highest round among the erased records of a top-level step.
-func roundNote(name string) string { return roundPrefix + childOf("", name) }
+// roundOwner returns the step that counts the rounds for this one: the removable key that it is or is
+// in, or else its top-level step. So one key's removal does not change the unsaved round of another.
+func (s *recordSet) roundOwner(name string) string {
+	for !s.get(name).Removable && strings.Contains(name, "/") {
+		name = parentName(name)
+	}
+	return name
+}
+
+// spentRounds returns the highest round that an erased record of the owner's may have used.
+func (s *recordSet) spentRounds(owner string) int {
+	return max(s.get(owner).BaseRound, s.get(roundPrefix+owner).Round)
+}
 
 // erase removes a record, and makes sure that its idempotency keys are not given out again.
 func (r *Run) erase(name string) {
-	if round := r.records.get(name).Round; round > 0 && round > r.records.get(roundNote(name)).Round {
-		r.records.put(roundNote(name), &Record{State: Succeeded, Round: round})
-		r.backlog.urgent = true // The keys of other steps follow from it.
+	rec := r.records.get(name)
+	round := rec.Round
+	if rec.Removable {
+		if spent := r.records.spentRounds(name); spent > 0 || rec.LastSuccess == "" { // A crash may have hidden the use of the next.
+			round = max(round, spent+1)
+		}
+		r.records.put(roundPrefix+name, &noRecord)
 	}
 	r.records.put(name, &noRecord)
+	if owner := r.records.roundOwner(name); round > r.records.spentRounds(owner) {
+		r.records.put(roundPrefix+owner, &Record{State: Succeeded, Round: round})
+		r.backlog.urgent = true // The keys of other steps follow from it.
+	}
 }

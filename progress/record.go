@@ -114,6 +114,8 @@ type Record struct {
 	Result string `json:"result,omitempty"`
 	// Round numbers the step's idempotency keys, if it uses any.
 	Round int `json:"round,omitempty"`
+	// BaseRound is the last round before a removable key joined its list.
+	BaseRound int `json:"baseRound,omitempty"`
 	// Starting is the idempotency key of an operation that may have been started.
 	Starting string `json:"starting,omitempty"`
 	// Token is the token of the running operation, as JSON.

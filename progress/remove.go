@@ -55,7 +55,7 @@ func (g *group) leavers(ctx context.Context, source string) (leavers []leaver, s
 	records := below(g.run.records.sorted, prefix)
 	for i := range records {
 		owner := childOf(prefix, records[i].Name)
-		if g.run.called.has(owner) && !(g.removable() && owner == records[i].Name && g.run.records.inRemoval(owner)) {
+		if g.run.called.has(owner) && !(g.removable() && owner == records[i].Name && g.run.records.inRemoval(owner, g.once)) {
 			continue
 		}
 		rec := g.run.records.get(owner)
@@ -72,14 +72,14 @@ func (g *group) leavers(ctx context.Context, source string) (leavers []leaver, s
 }
 
 // inRemoval reports whether a key that is back has to be removed before it is applied again. That is so
-// if it has made something that may or may not be gone: its old idempotency key could bring back a
+// if it may have made something that may or may not be gone: its old idempotency key could bring back a
 // dead ID, and a new one could make a second resource. A removal that has failed for good has left it in place.
-func (s *recordSet) inRemoval(name string) bool {
+func (s *recordSet) inRemoval(name string, once bool) bool {
 	own := s.get(name)
 	if own.InputDigest != leftInput {
 		return false
 	}
-	made, refused := own.Round > 0 || own.Result != "", false
+	made, refused := own.Round > 0 || own.Result != "" || own.LastSuccess == "" && once, false
 	for _, inner := range below(s.sorted, name+"/") {
 		rec := s.get(inner.Name)
 		if strings.HasPrefix(rec.Name, name+removalSuffix) {
@@ -99,7 +99,7 @@ func (g *group) afterRemoval(members []member) []member {
 		if m.result != nil {
 			m.result.pointer() // The removal has released its variable.
 		}
-		return g.run.records.inRemoval(m.name)
+		return g.run.records.inRemoval(m.name, g.once)
 	})
 }
 

@@ -81,7 +81,7 @@ func (r *Run) checkMissed(f *frame) {
 	for _, rec := range r.records.all() {
 		step := rec.Name
 		if rec.Removable {
-			step = strings.TrimSuffix(step, "/"+lastName(step))
+			step = parentName(step)
 		}
 		for _, path := range f.missed {
 			if rec.tracksWork() && !inCleanup(step) && strings.HasSuffix(step, "/"+path) {
@@ -94,20 +94,25 @@ func (r *Run) checkMissed(f *frame) {
 
 const reasonUnsettled = "OperationUnsettled"
 
-// unsettled returns an error for a cleanup that has finished while an operation may be running, and
-// making something that would outlive the object. A retry request after that error overrules it.
+// unsettled returns an error for a cleanup or a removal that has finished while an operation may be running,
+// and making something that would be left behind. A retry request after that error overrules it.
 func (r *Run) unsettled(f *frame, stored *Record) error {
-	if f.name != cleanupName || f.open || stored.Reason == reasonUnsettled && r.under.retryRequested(stored) {
+	scope, removal := strings.CutSuffix(f.name, removalSuffix)
+	if f.name != cleanupName && !removal || f.open || stored.Reason == reasonUnsettled && r.under.retryRequested(stored) {
 		return nil
 	}
-	for _, rec := range r.records.all() {
+	if !removal {
+		scope = bodyName
+		r.records.all() // Sorts this pass's records in.
+	}
+	for _, rec := range below(r.records.sorted, within(scope, "")) {
 		forgotten := func(path string) bool {
-			name := r.find(bodyName, path)
+			name := r.find(scope, path)
 			return name != "" && strings.HasPrefix(rec.Name+"/", name+"/")
 		}
-		if rec.inFlight() && !inCleanup(rec.Name) && !strings.Contains(rec.Name, removalSuffix) && !slices.ContainsFunc(f.forget, forgotten) {
+		if r.records.get(rec.Name).inFlight() && !inCleanup(rec.Name) && !strings.Contains(rec.Name, removalSuffix) && !slices.ContainsFunc(f.forget, forgotten) {
 			return retry.Terminal(fmt.Errorf("the operation of step %q may still be running, and leave something behind: "+
-				"in cleanup, wait for it with Settle or give it up with Forget; a retry request deletes the object regardless", rec.Name), retry.Reason(reasonUnsettled))
+				"wait for it with Settle or give it up with Forget; a retry request goes on regardless", rec.Name), retry.Reason(reasonUnsettled))
 		}
 	}
 	return nil

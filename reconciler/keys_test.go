@@ -71,7 +71,7 @@ func TestKeyAppliedJustBeforeACrashIsRemoved(t *testing.T) {
 		f.atCall(call{Verb: "call", Target: "add"}, 2, func() error { f.Edit(withKeys()); return reconcilertest.CrashAfter })
 		f.Settle()
 		assert.Equal(t, map[string]int{"remove a": 1, "remove b": 1}, f.calls)
-		assert.Empty(t, f.Records().Steps)
+		assert.Equal(t, []progress.Record{{Name: "(round)/keys", State: progress.Succeeded, Round: 1}}, f.Records().Steps)
 	})
 }
 

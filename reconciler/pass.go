@@ -106,6 +106,9 @@ func (p *pass[T]) load(ctx context.Context, fresh bool) commit.Failure {
 	if !failure.OK() && !p.actionAfter(ctx, failure).carryOn {
 		return failure
 	}
+	if !failure.OK() && !p.memory.known.HasRecords() {
+		p.handle.unread = failure.Mark().Wrap(failure.Err)
+	}
 	if p.r.wrapped {
 		p.wakeOnEvent(ledger)
 	}

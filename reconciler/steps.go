@@ -20,7 +20,9 @@ import (
 // knows of that error whether the function returns, wraps, joins or ignores it. A
 // step called inside another's handler is that one's child.
 type Pass struct {
-	run     *progress.Run
+	run *progress.Run
+	// unread is why cleanup has to do without the stored records, if it has.
+	unread  error
 	used    atomic.Bool // A step has been called.
 	mutex   sync.Mutex  // Guards the fields below.
 	requeue time.Duration
@@ -61,6 +63,9 @@ func (p *Pass) EnsureEach(ctx context.Context, name string, keys []string, h fun
 
 // RemoveAll removes every key of the named Each or EnsureEach. See [progress.Run.RemoveAll].
 func (p *Pass) RemoveAll(ctx context.Context, name string, remove func(ctx context.Context, key string) error, opts ...progress.Option) error {
+	if p.unread != nil {
+		return p.unread
+	}
 	return p.steps().RemoveAll(ctx, name, remove, opts...)
 }
 
@@ -88,6 +93,9 @@ func Operate[T any](ctx context.Context, p *Pass, name string, op progress.Opera
 // Settle is for cleanup. It polls the named step's running operation, if there is one, until
 // that ends, and returns the step's tokens. See [progress.Operation.Settle].
 func Settle[T any](ctx context.Context, p *Pass, name string, op progress.Operation[T]) (progress.Tokens[T], error) {
+	if p.unread != nil {
+		return progress.Tokens[T]{}, p.unread
+	}
 	return op.Settle(ctx, p.steps(), name)
 }
 

@@ -2,6 +2,7 @@ package reconciler_test
 
 import (
 	"context"
+	"slices"
 	"testing"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/headway/headway/kstatus"
 	"github.com/headway/headway/progress"
 	"github.com/headway/headway/reconciler"
+	"github.com/headway/headway/reconciler/reconcilertest"
 	"github.com/headway/headway/retry"
 )
 
@@ -193,4 +195,84 @@ func TestOperationInARemovalEndsBeforeItsKeyIsAppliedAgain(t *testing.T) {
 	f.Settle()
 	f.expect(kstatus.Current)
 	assert.Equal(t, 2, f.calls["add a"])
+}
+
+// keyLog starts a controller whose removable keys log their idempotency keys, by themselves or in a child.
+func keyLog(f *fixture, nested bool, keys ...string) map[string][]string {
+	used := map[string][]string{}
+	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		return p.Each(ctx, "keys", w.Spec.Keys, func(ctx context.Context, key string) error {
+			create := func(ctx context.Context) error {
+				used[key] = slices.Compact(append(used[key], progress.IdempotencyKey(ctx)))
+				return f.Do("create "+key, func() error { return nil })
+			}
+			if nested {
+				return p.Once(ctx, "create", create)
+			}
+			return create(ctx)
+		}, progress.OnRemove(f.eachKey("remove ")))
+	}, withKeys(keys...))
+	return used
+}
+
+func TestRemovingOneKeyLeavesTheIdempotencyKeyOfAnother(t *testing.T) {
+	for _, nested := range []bool{false, true} {
+		eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
+			used := keyLog(f, nested, "a")
+			f.Settle()
+			f.atCall(call{Verb: "call", Target: "create b"}, 1, func() error { f.failing("remove a", nil); return reconcilertest.CrashAfter })
+			f.failing("remove a", retry.Waiting(errBoom)).Edit(withKeys("b"))
+			f.Settle()
+			assert.Len(t, used["b"], 1)
+		})
+	}
+}
+
+func TestKeyThatLeavesAfterACrashComesBackWithANewIdempotencyKey(t *testing.T) {
+	for _, nested := range []bool{false, true} {
+		eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
+			used := keyLog(f, nested, "a")
+			for range 2 {
+				f.atCall(call{Verb: "call", Target: "create a"}, 1, func() error { f.Edit(withKeys()); return reconcilertest.CrashAfter })
+				f.Settle()
+				f.Edit(withKeys("a"))
+			}
+			f.Settle()
+			assert.Len(t, used["a"], 3)
+		})
+	}
+}
+
+func TestRemovalThatLeavesAnOperationRunningIsANamedError(t *testing.T) {
+	f := newFixture(t)
+	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		return p.Each(ctx, "keys", w.Spec.Keys, func(ctx context.Context, _ string) error {
+			_, err := reconciler.Operate(ctx, p, "create", progress.Operation[string]{
+				Start: func(context.Context, progress.Tokens[string]) (string, error) { return "op", nil },
+				Poll:  func(context.Context, string) (bool, error) { return false, nil },
+			})
+			return err
+		}, progress.OnRemove(f.eachKey("remove ")))
+	}, withKeys("a")).Advance(time.Minute)
+	f.editAndRestart(withKeys())
+	f.expect(kstatus.Failed, `step "keys/a/create" may still be running`)
+	f.editAndRestart(annotate(retryKey, "1"))
+	f.expect(kstatus.Current)
+}
+
+func TestRemoveAllWaitsForRecordsThatCannotBeRead(t *testing.T) {
+	f := &fixture{t: t, store: inConfigMap}
+	f.opts.Cleanup = func(ctx context.Context, p *reconciler.Pass, _ widget) error {
+		return p.RemoveAll(ctx, "keys", f.eachKey("remove "))
+	}
+	keyLog(f, false, "a")
+	f.Settle()
+	f.refuse(call{Verb: "get", Target: "ConfigMap"}, errDown)
+	f.Restart()
+	f.Delete()
+	require.NotNil(t, f.Advance(time.Hour))
+	assert.Contains(t, f.condition("Ready").Message, errDown.Error())
+	f.Intercept(nil)
+	assert.Nil(t, f.Settle())
+	assert.Equal(t, 1, f.calls["remove a"])
 }

@@ -42,6 +42,9 @@ func (k *Known) Lag(obj metav1.Object) (behind bool, wroteAt time.Time) {
 	return status.Older(obj.GetResourceVersion(), k.version), k.wroteAt
 }
 
+// HasRecords reports whether the process has stored or read any.
+func (k *Known) HasRecords() bool { return len(k.records.Steps) > 0 }
+
 func (k *Known) learn(records progress.Ledger, now func() time.Time) {
 	if !k.records.Equal(records) {
 		k.records, k.learnedAt = records, now()

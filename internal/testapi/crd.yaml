@@ -108,6 +108,8 @@ spec:
                         properties:
                           attempts:
                             type: integer
+                          baseRound:
+                            type: integer
                           cause:
                             type: string
                           failedToken:
@@ -292,6 +294,8 @@ spec:
                       items:
                         properties:
                           attempts:
+                            type: integer
+                          baseRound:
                             type: integer
                           cause:
                             type: string

@@ -160,6 +160,10 @@ spec:
                             description: Attempts counts the failures since the step
                               was last opened.
                             type: integer
+                          baseRound:
+                            description: BaseRound is the last round before a removable
+                              key joined its list.
+                            type: integer
                           cause:
                             description: Cause is why the step was last opened, if
                               not for its first run.

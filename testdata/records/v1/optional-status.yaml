@@ -20,7 +20,8 @@ status:
         round: 1
         state: Waiting
         token: '{"id":"op-2"}'
-      - key: ann%2Fops
+      - baseRound: 2
+        key: ann%2Fops
         name: users/6b86b273ff34fce19d6b804e
         removable: true
         state: Succeeded
