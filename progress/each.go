@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 )
 
 // keyHandler is the work for one key.
@@ -72,7 +71,7 @@ func (g *group) apply(ctx context.Context, source string, members []member) (*St
 	g.reachMembers(members)
 	runnable := members
 	if leavers != nil {
-		runnable = slices.DeleteFunc(slices.Clone(members), func(m member) bool { return g.run.records.inRemoval(m.name, g.once) })
+		runnable = g.runnable(members)
 	}
 	g.saveIntent(ctx, members, append(g.run.records.leaving(leavers), g.joining(ctx, runnable)...))
 	unremoved, removing := stranded, true
@@ -80,7 +79,7 @@ func (g *group) apply(ctx context.Context, source string, members []member) (*St
 		unremoved, removing = g.remove(ctx, leavers)
 	}
 	if before := len(runnable); before < len(members) {
-		if runnable = g.afterRemoval(members); len(runnable) > before && unremoved != nil {
+		if runnable = g.runnable(members); len(runnable) > before && unremoved != nil {
 			g.run.due = earliest(g.run.due, g.run.now().Add(soon)) // The error may be of a removal that is now given up.
 		}
 		g.saveIntent(ctx, members, g.joining(ctx, runnable))

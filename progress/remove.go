@@ -47,9 +47,9 @@ func (c *call) markRemovable(rec *Record) {
 // leaver is a key that is to be removed, and the name of its record.
 type leaver struct{ key, name string }
 
-// leavers returns the keys under the source that are no longer given, or [recordSet.inRemoval].
-// It drops the records
-// of those that need no removal. The error is for a key that needs one, in a group that has no [OnRemove].
+// leavers returns the keys under the source that are no longer given, and those that are back but have to be
+// removed first. It drops the records of keys that need no removal. The error is for a key that needs one, in a
+// group that has no [OnRemove].
 func (g *group) leavers(ctx context.Context, source string) (leavers []leaver, stranded *StepError) {
 	prefix := source + "/"
 	records := below(g.run.records.sorted, prefix)
@@ -73,7 +73,7 @@ func (g *group) leavers(ctx context.Context, source string) (leavers []leaver, s
 
 // inRemoval reports whether a key that is back has to be removed before it is applied again. That is so
 // if it may have made something that may or may not be gone: its old idempotency key could bring back a
-// dead ID, and a new one could make a second resource. A removal that has failed for good has left it in place.
+// dead ID, and a new one could make a second resource. A terminal error says that the removal has left it in place.
 func (s *recordSet) inRemoval(name string, once bool) bool {
 	own := s.get(name)
 	if own.InputDigest != leftInput {
@@ -83,7 +83,7 @@ func (s *recordSet) inRemoval(name string, once bool) bool {
 	for _, inner := range below(s.sorted, name+"/") {
 		rec := s.get(inner.Name)
 		if strings.HasPrefix(rec.Name, name+removalSuffix) {
-			if refused = refused || rec.State == Failed || rec.State == Exhausted; rec.inFlight() {
+			if refused = refused || rec.State == Failed && rec.Reason != reasonUnsettled; rec.inFlight() {
 				return true
 			}
 		} else {
@@ -93,14 +93,9 @@ func (s *recordSet) inRemoval(name string, once bool) bool {
 	return made && !refused
 }
 
-// afterRemoval returns the members that are not waiting for their removal.
-func (g *group) afterRemoval(members []member) []member {
-	return slices.DeleteFunc(slices.Clone(members), func(m member) bool {
-		if m.result != nil {
-			m.result.pointer() // The removal has released its variable.
-		}
-		return g.run.records.inRemoval(m.name, g.once)
-	})
+// runnable returns the members that are not waiting for their removal.
+func (g *group) runnable(members []member) []member {
+	return slices.DeleteFunc(slices.Clone(members), func(m member) bool { return g.run.records.inRemoval(m.name, g.once) })
 }
 
 var errStranded = errors.New("a key has left with removable keys inside it: give this step an OnRemove too, which may call RemoveAll")
@@ -149,7 +144,11 @@ func (g *group) remove(ctx context.Context, leavers []leaver) (*StepError, bool)
 		if results == nil {
 			continue
 		}
-		defer results.release(l.key)
+		defer func() {
+			if results.release(l.key); g.run.called.has(l.name) { // It is back.
+				results.of(l.key)
+			}
+		}()
 		variable := results.of(l.key)
 		if data, _ := g.run.records.get(l.name).result(); data != "" {
 			if err := variable.restore(data); err != nil {

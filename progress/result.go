@@ -75,9 +75,10 @@ func (t *turn) prepareResult(v result, ofKey bool) (err error) {
 	switch data, partial := t.rec.result(); {
 	case partial:
 		err = v.restore(data)
-	case t.act != skip && ofKey && data != "":
-		t.unchanged, err = data, v.restore(data)
 	case t.act != skip:
+		if ofKey && data != "" {
+			_ = v.restore(data) // One of an earlier type is about to be replaced.
+		}
 		t.unchanged, _ = encodeResult(v.pointer())
 	case data == "":
 		t.rec.Result, err = existingResult(v)

@@ -18,7 +18,9 @@ func (r *Run) drop(ctx context.Context, name string) {
 		r.backlog.urgent = true
 	}
 	if rec.inFlight() || rec.Removable {
-		rec.open(unknownInput, FirstRun)
+		if rec.open(unknownInput, FirstRun); !rec.inFlight() {
+			rec.Result = ""
+		}
 		r.records.put(name, &rec)
 		return
 	}

@@ -98,19 +98,25 @@ const reasonUnsettled = "OperationUnsettled"
 // and making something that would be left behind. A retry request after that error overrules it.
 func (r *Run) unsettled(f *frame, stored *Record) error {
 	scope, removal := strings.CutSuffix(f.name, removalSuffix)
-	if f.name != cleanupName && !removal || f.open || stored.Reason == reasonUnsettled && r.under.retryRequested(stored) {
+	if f.name != cleanupName && !removal || f.open {
 		return nil
 	}
-	if !removal {
+	if scope = strings.TrimPrefix(scope, cleanupName+"/"); !removal {
 		scope = bodyName
 		r.records.all() // Sorts this pass's records in.
 	}
+	overruled := stored.Reason == reasonUnsettled && r.under.retryRequested(stored)
 	for _, rec := range below(r.records.sorted, within(scope, "")) {
 		forgotten := func(path string) bool {
 			name := r.find(scope, path)
 			return name != "" && strings.HasPrefix(rec.Name+"/", name+"/")
 		}
-		if r.records.get(rec.Name).inFlight() && !inCleanup(rec.Name) && !strings.Contains(rec.Name, removalSuffix) && !slices.ContainsFunc(f.forget, forgotten) {
+		switch rec = *r.records.get(rec.Name); {
+		case !rec.inFlight(), inCleanup(rec.Name), strings.Contains(rec.Name, removalSuffix):
+		case overruled, slices.ContainsFunc(f.forget, forgotten):
+			rec.Starting, rec.Token = "", ""
+			r.records.put(rec.Name, &rec)
+		default:
 			return retry.Terminal(fmt.Errorf("the operation of step %q may still be running, and leave something behind: "+
 				"wait for it with Settle or give it up with Forget; a retry request goes on regardless", rec.Name), retry.Reason(reasonUnsettled))
 		}

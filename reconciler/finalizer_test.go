@@ -196,6 +196,6 @@ func TestOwnFinalizerBesideStepsIsANamedError(t *testing.T) {
 		return f.ensures(ctx, p, w)
 	}).Settle()
 	f.Delete()
-	f.Settle()
-	assert.Contains(t, f.condition("Stalled").Message, "example.com/own, but is not called during deletion")
+	f.Advance(time.Minute)
+	assert.Contains(t, f.condition("Ready").Message, "example.com/own remains, and the Reconcile function is not called during deletion")
 }

@@ -33,7 +33,7 @@ func (r *Reconciler[T]) ownFinalizers(obj T) []string {
 	})
 }
 
-// noteFinalizers remembers the finalizers that a function with steps has just added.
+// noteFinalizers remembers the finalizers that came with a client call of a function with steps.
 func (p *pass[T]) noteFinalizers() {
 	for _, name := range p.copy.Object().GetFinalizers() {
 		if !slices.Contains(p.copy.Start().GetFinalizers(), name) && name != p.r.opts.Finalizer {
@@ -47,8 +47,8 @@ func (p *pass[T]) noteFinalizers() {
 func (p *pass[T]) finalizeOwn(ctx context.Context) error {
 	obj := p.copy.Object()
 	if !p.r.wrapped {
-		return retry.Terminal(fmt.Errorf("the Reconcile function has added the finalizer %s, but is not called during deletion: "+
-			"move that branch to Options.Cleanup, and name the finalizer in Options.Finalizer", p.r.ownFinalizers(obj)[0]), retry.Reason("NoCleanup"))
+		return retry.Waiting(fmt.Errorf("the finalizer %s remains, and the Reconcile function is not called during deletion: "+
+			"if it is that function's, move its branch to Options.Cleanup, and name it in Options.Finalizer", p.r.ownFinalizers(obj)[0]), retry.Reason("NoCleanup"))
 	}
 	if err := p.r.opts.Reconcile(ctx, &p.handle, obj); err != nil {
 		return err

@@ -1,10 +1,12 @@
 package reconciler
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -13,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/headway/headway/internal/commit"
+	"github.com/headway/headway/internal/shape"
 	"github.com/headway/headway/internal/status"
 	"github.com/headway/headway/internal/verdict"
 	"github.com/headway/headway/retry"
@@ -35,18 +38,28 @@ type ownWrites struct {
 //	return client.Status().Update(ctx, obj)
 func (w *ownWrites) decides() bool { return w.saves.Load() && !w.leaves.Load() }
 
-// doneMarker matches the names of fields that say which work is done. Losing such a value repeats work, and no more.
-var doneMarker = regexp.MustCompile(`(?i:hash|checksum|digest|fingerprint|applied|observed|synced|handled|generation|revision|version)|MAC`)
+// doneMarker matches the names of fields that say which work is done, and hold nothing else.
+var doneMarker = regexp.MustCompile(`(?i:hash|checksum|digest|fingerprint|generation)$|MAC$|^(?:lastA|a)pplied`)
 
-// unwanted returns the fields that a function which has failed has changed, and would not have had saved.
-// Until the function has shown its ways, as after a restart, each field's name and manager decide.
+// unwanted returns the fields that a function which has failed has changed, and would not have had saved. Until
+// the function has shown its ways, as after a restart, those are only fields whose value it can work out again.
 func (p *pass[T]) unwanted() []string {
 	if p.r.ownWrites.leaves.Load() {
 		return nil
 	}
 	return slices.DeleteFunc(p.changedFields(p.copy.Start()), func(name string) bool {
-		return !p.r.ownWrites.decides() && !doneMarker.MatchString(name) && (name == "conditions" || !p.othersWrote(`"f:`+name+`"`))
+		return !p.r.ownWrites.decides() && !doneMarker.MatchString(name) && !p.copiedFromSpec(name)
 	})
+}
+
+// copiedFromSpec reports whether a field that another manager has written now has a value of the spec.
+func (p *pass[T]) copiedFromSpec(name string) bool {
+	value := shape.Scalar(p.copy.Object(), "status", name)
+	if value == "" || !p.othersWrote(`"f:`+name+`"`) {
+		return false
+	}
+	spec, _ := shape.DesiredJSON(p.copy.Object()) // It was decoded from JSON.
+	return bytes.Contains(spec, []byte(strconv.Quote(value))) || bytes.Contains(spec, []byte(`":`+value))
 }
 
 // changedFields returns where the author's copy differs from another version, observedGeneration aside.

@@ -120,7 +120,7 @@ func TestUntilAFunctionHasShownItsWaysEachFieldDecides(t *testing.T) {
 		w.Status.Size = "large"
 		w.ManagedFields = []metav1.ManagedFieldsEntry{{
 			Manager: "manager", Operation: metav1.ManagedFieldsOperationUpdate, Subresource: "status", APIVersion: testapi.GroupVersion.String(),
-			FieldsType: "FieldsV1", FieldsV1: &metav1.FieldsV1{Raw: []byte(`{"f:status":{"f:size":{}}}`)},
+			FieldsType: "FieldsV1", FieldsV1: &metav1.FieldsV1{Raw: []byte(`{"f:status":{"f:size":{},"f:id":{}}}`)},
 		}}
 	})
 	got := f.Advance(time.Minute).Status

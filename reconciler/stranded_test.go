@@ -132,18 +132,20 @@ func TestCleanupThatLeavesAnOperationRunningIsANamedError(t *testing.T) {
 
 func TestKeyThatComesBackDuringItsRemovalIsNeitherDoubledNorLost(t *testing.T) {
 	for name, c := range map[string]struct {
-		answer   error
-		takesIt  bool
-		requests int
+		answer             error
+		takesIt            bool
+		requests, attempts int
 	}{
-		"the removal fails":  {errDown, false, 2},
-		"its answer is lost": {errDown, true, 2},
-		"it is still at it":  {retry.Waiting(errBoom), true, 2},
-		"it is refused":      {retry.Terminal(errBoom), false, 1},
+		"the removal fails":  {errDown, false, 2, 0},
+		"its answer is lost": {errDown, true, 2, 0},
+		"it is still at it":  {retry.Waiting(errBoom), true, 2, 0},
+		"it is given up":     {errDown, true, 2, 2},
+		"it is refused":      {retry.Terminal(errBoom), false, 1, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
 				volumes := map[string]bool{}
+				f.opts.Policy.MaxAttempts = c.attempts
 				f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
 					ids := map[string]*string{}
 					return p.Each(ctx, "volumes", w.Spec.Keys, func(ctx context.Context, key string) error {
@@ -165,7 +167,8 @@ func TestKeyThatComesBackDuringItsRemovalIsNeitherDoubledNorLost(t *testing.T) {
 				f.Edit(withKeys("a"))
 				f.Advance(time.Minute)
 				f.Restart()
-				f.failing("remove", nil).Settle()
+				f.failing("remove", nil).Edit(annotate(retryKey, "1"))
+				f.Settle()
 				f.expect(kstatus.Current)
 				assert.Len(t, volumes, 1)
 				assert.Equal(t, c.requests, f.calls["create"])
@@ -244,7 +247,7 @@ func TestKeyThatLeavesAfterACrashComesBackWithANewIdempotencyKey(t *testing.T) {
 }
 
 func TestRemovalThatLeavesAnOperationRunningIsANamedError(t *testing.T) {
-	f := newFixture(t)
+	f := newFixture(t).withCleanup()
 	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
 		return p.Each(ctx, "keys", w.Spec.Keys, func(ctx context.Context, _ string) error {
 			_, err := reconciler.Operate(ctx, p, "create", progress.Operation[string]{
@@ -258,12 +261,33 @@ func TestRemovalThatLeavesAnOperationRunningIsANamedError(t *testing.T) {
 	f.expect(kstatus.Failed, `step "keys/a/create" may still be running`)
 	f.editAndRestart(annotate(retryKey, "1"))
 	f.expect(kstatus.Current)
+	f.Delete()
+	assert.Nil(t, f.Settle())
+}
+
+func TestForgottenKeyStartsWithoutItsResult(t *testing.T) {
+	var found []string
+	f := newFixture(t)
+	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		if w.Spec.Color != "" && len(found) == 2 {
+			p.Forget("keys/a")
+		}
+		ids := map[string]*string{}
+		return p.Each(ctx, "keys", w.Spec.Keys, func(_ context.Context, key string) error {
+			found, *ids[key] = append(found, *ids[key]), w.Spec.Size
+			return nil
+		}, progress.Input(w.Spec.Size), progress.Results(ids), progress.OnRemove(f.eachKey("remove ")))
+	}, withKeys("a")).Settle()
+	f.editAndRestart(resize("large"))
+	f.editAndRestart(recolor)
+	assert.Equal(t, []string{"", "small", ""}, found)
 }
 
 func TestRemoveAllWaitsForRecordsThatCannotBeRead(t *testing.T) {
 	f := &fixture{t: t, store: inConfigMap}
 	f.opts.Cleanup = func(ctx context.Context, p *reconciler.Pass, _ widget) error {
-		return p.RemoveAll(ctx, "keys", f.eachKey("remove "))
+		_ = p.RemoveAll(ctx, "keys", f.eachKey("remove "))
+		return nil
 	}
 	keyLog(f, false, "a")
 	f.Settle()

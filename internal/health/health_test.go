@@ -66,6 +66,7 @@ func TestWhatAStatusSays(t *testing.T) {
 		{"phase: Ready, health: red", nil, health.Negative, "status.health is red"},
 		{"phase: RollingUpdate", nil, health.Negative, "status.phase is RollingUpdate"},
 		{"phase: waiting-for-volume", nil, health.Negative, "status.phase is waiting-for-volume"},
+		{"phase: ProvisioningSucceeded, state: Controlling", nil, health.Unknown, ""},
 		{"phase: Cancelled", nil, health.Negative, "status.phase is Cancelled"},
 		{"", list{"StartupInProgress=True"}, health.Negative, "StartupInProgress is True"},
 		{"", list{"RestartingPods=True"}, health.Negative, "RestartingPods is True"},

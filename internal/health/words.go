@@ -110,11 +110,13 @@ var (
 	goodValues = strings.Fields(`true ready healthy available active bound succeeded successful success complete completed
 		deployed installed established provisioned reconciled synced online ok green`)
 	badValues = strings.Fields(`false notready unready unhealthy unavailable degraded unknown unreachable critical offline red yellow lost stalled`)
-	// badStems count anywhere in a value, as in ConfigError or WaitingForVolume.
-	badStems = strings.Fields(`fail error invalid cancel abort timeout timedout
-		pending waiting queued progressing inprogress reconciling initializing initialising preparing creating provisioning deploying installing
-		starting bootstrapping configuring building applying rolling updating upgrading migrating scaling resizing
+	badStems  = []string{"fail", "error", "invalid"}
+	// busyWords also count at the start of a value, as in CreatingVolume, unless it has one of the doneEndings.
+	busyWords = strings.Fields(`cancel abort timeout timedout
+		pending queued progressing inprogress reconciling initializing initialising preparing creating provisioning deploying installing
+		starting restarting bootstrapping configuring building applying rolling updating upgrading migrating scaling resizing
 		restoring recovering retrying stopping deleting terminating`)
+	doneEndings = append(strings.Fields("done finished"), goodValues...)
 )
 
 func signOfValue(value string) Sign {
@@ -130,8 +132,14 @@ func signOfValue(value string) Sign {
 	switch {
 	case slices.Contains(goodValues, word):
 		return Positive
-	case slices.Contains(badValues, word), slices.ContainsFunc(badStems, func(stem string) bool { return strings.Contains(word, stem) }):
+	case slices.Contains(badValues, word), slices.ContainsFunc(badStems, func(stem string) bool { return strings.Contains(word, stem) }), isBusy(word):
 		return Negative
 	}
 	return Unknown
+}
+
+func isBusy(word string) bool {
+	starts := func(start string) bool { return strings.HasPrefix(word, start) }
+	ends := func(end string) bool { return strings.HasSuffix(word, end) }
+	return starts("waiting") || ends("pending") || ends("inprogress") || slices.ContainsFunc(busyWords, starts) && !slices.ContainsFunc(doneEndings, ends)
 }
