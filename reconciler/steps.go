@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/headway/headway/internal/commit"
-	"github.com/headway/headway/internal/defaults"
 	"github.com/headway/headway/progress"
 )
 
@@ -22,15 +21,16 @@ import (
 type Pass struct {
 	run *progress.Run
 	// unread is why cleanup has to do without the stored records, if it has, and missed is set once it has needed them.
-	unread  error
-	missed  atomic.Bool
-	used    atomic.Bool // A step has been called.
-	mutex   sync.Mutex  // Guards the fields below.
-	requeue time.Duration
-	tags    commit.Tags                  // Unsaved.
-	tagsOf  map[string]commit.Tags       // What each Once step has set, itself or through its children.
-	running []string                     // The Once steps whose handlers are running.
-	pass    interface{ deleting() bool } // The *pass[T] that this is the handle of.
+	unread   error
+	missed   atomic.Bool
+	used     atomic.Bool   // A step has been called.
+	requeues atomic.Uint32 // The author's calls of RequeueAfter.
+	mutex    sync.Mutex    // Guards the fields below.
+	requeue  time.Duration
+	tags     commit.Tags                  // Unsaved.
+	tagsOf   map[string]commit.Tags       // What each Once step has set, itself or through its children.
+	running  []string                     // The Once steps whose handlers are running.
+	pass     interface{ deleting() bool } // The *pass[T] that this is the handle of.
 }
 
 func (p *Pass) steps() *progress.Run {
@@ -57,12 +57,24 @@ func (p *Pass) Ensure(ctx context.Context, name string, h progress.Handler, opts
 // changes. The success is saved before the next step runs. A crash before that
 // runs it again, so the handler must be safe to repeat.
 func (p *Pass) Once(ctx context.Context, name string, h progress.Handler, opts ...progress.Option) error {
-	return p.steps().Once(ctx, name, h, opts...)
+	if h == nil {
+		return p.steps().Once(ctx, name, nil, opts...)
+	}
+	return p.steps().Once(ctx, name, func(ctx context.Context) error {
+		before := p.requeues.Load()
+		return cmp.Or(h(ctx), p.requeuedSince(before))
+	}, opts...)
 }
 
 // Each runs one Once step per key. See [progress.Run.Each].
 func (p *Pass) Each(ctx context.Context, name string, keys []string, h func(ctx context.Context, key string) error, opts ...progress.Option) error {
-	return p.steps().Each(ctx, name, keys, h, opts...)
+	if h == nil {
+		return p.steps().Each(ctx, name, keys, nil, opts...)
+	}
+	return p.steps().Each(ctx, name, keys, func(ctx context.Context, key string) error {
+		before := p.requeues.Load()
+		return cmp.Or(h(ctx, key), p.requeuedSince(before))
+	}, opts...)
 }
 
 // EnsureEach runs one Ensure step per key, so that each backs off by itself.
@@ -111,19 +123,3 @@ func Settle[T any](ctx context.Context, p *Pass, name string, op progress.Operat
 // Forget drops the record of a step and those of the steps inside it, so that it
 // runs as if for the first time when it is next called. See [progress.Run.Forget].
 func (p *Pass) Forget(name string) { p.run.Forget(name) }
-
-// RequeueAfter asks for another pass within the delay, without saying that anything
-// is unfinished. A delay of zero or less asks for a pass shortly. In Cleanup it keeps the finalizer.
-func (p *Pass) RequeueAfter(delay time.Duration) {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	p.requeue = sooner(p.requeue, cmp.Or(defaults.Delay(delay), soon))
-}
-
-// sooner treats zero as never.
-func sooner(a, b time.Duration) time.Duration {
-	if a == 0 || b != 0 && b < a {
-		return b
-	}
-	return a
-}
