@@ -113,7 +113,7 @@ var (
 	conditionFields = strings.Fields("type status reason message lastTransitionTime observedGeneration")
 	ledgerFields    = strings.Fields("version object uid steps")
 	recordFields    = strings.Fields(`name state attempts reason message nextAttempt started waitingSince lastSuccess cause
-		interrupted nested inputDigest generation specDigest retryDigest keptInput result round baseRound starting token failedToken key removable`)
+		interrupted nested inputDigest generation specDigest retryDigest keptInput result round baseRound operation starting token failedToken key removable`)
 )
 
 func (v *crdVersion) status() *node { return v.Schema.OpenAPIV3Schema.field("status") }

@@ -107,7 +107,7 @@ func (r *Record) open(digest string, cause Cause) {
 		Name: r.Name, State: Pending, InputDigest: digest, Cause: cause,
 		Interrupted: r.Interrupted || r.State == Running,
 		LastSuccess: r.LastSuccess, KeptInput: r.KeptInput, Result: r.Result,
-		Round: r.Round, BaseRound: r.BaseRound, Starting: r.Starting, Token: r.Token, FailedToken: r.FailedToken, Key: r.Key, Removable: r.Removable,
+		Operation: r.Operation, Round: r.Round, BaseRound: r.BaseRound, Starting: r.Starting, Token: r.Token, FailedToken: r.FailedToken, Key: r.Key, Removable: r.Removable,
 	}
 }
 
@@ -125,7 +125,7 @@ func (c *call) succeed(rec *Record, now time.Time, result string) {
 	}
 	*rec = Record{
 		Name: c.name, State: Succeeded, InputDigest: c.digest, KeptInput: c.kept, Result: result,
-		Round: rec.Round, BaseRound: rec.BaseRound, Key: rec.Key, Removable: rec.Removable,
+		Operation: c.op != nil, Round: rec.Round, BaseRound: rec.BaseRound, Key: rec.Key, Removable: rec.Removable,
 	}
 	if c.once && !c.undated {
 		rec.LastSuccess = stamp(now)

@@ -125,6 +125,7 @@ func (g *group) joining(ctx context.Context, members []member) (intent []Record)
 			g.run.dropTree(ctx, m.name+removalSuffix)
 			back := *stored
 			back.open(m.digest, FirstRun)
+			back.BaseRound = g.run.records.spentRounds(m.name) + 1 // A crash may have hidden that its removal used a round.
 			intent = append(intent, back)
 		}
 		intent = append(intent, g.run.voided(stored, m.digest)...)

@@ -116,6 +116,8 @@ func (r *Run) settleNamed(ctx context.Context, path string, o *operation, advanc
 	}
 	r.called.add(c.name)
 	owner := r.locate(path, func(name string) bool { return r.records.get(name).tracksWork() })
+	undoing := r.undoing()
+	undoing.settled = append(undoing.settled, owner)
 	h := func(ctx context.Context) (err error) {
 		if o.flight.open() {
 			attempt := AttemptFrom(ctx)

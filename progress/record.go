@@ -116,6 +116,8 @@ type Record struct {
 	Round int `json:"round,omitempty"`
 	// BaseRound is the last round before a removable key joined its list.
 	BaseRound int `json:"baseRound,omitempty"`
+	// Operation is set once an operation of the step has succeeded.
+	Operation bool `json:"operation,omitempty"`
 	// Starting is the idempotency key of an operation that may have been started.
 	Starting string `json:"starting,omitempty"`
 	// Token is the token of the running operation, as JSON.

@@ -72,7 +72,7 @@ func (g *group) leavers(ctx context.Context, source string) (leavers []leaver, s
 }
 
 // inRemoval reports whether a key that is back has to be removed before it is applied again. That is so
-// if it may have made something that may or may not be gone: its old idempotency key could bring back a
+// if its removal is under way, or if it may have made something that may or may not be gone: its old idempotency key could bring back a
 // dead ID, and a new one could make a second resource. A terminal error says that the removal has left it in place.
 func (s *recordSet) inRemoval(name string, once bool) bool {
 	own := s.get(name)
@@ -83,7 +83,7 @@ func (s *recordSet) inRemoval(name string, once bool) bool {
 	for _, inner := range below(s.sorted, name+"/") {
 		rec := s.get(inner.Name)
 		if strings.HasPrefix(rec.Name, name+removalSuffix) {
-			if refused = refused || rec.State == Failed && rec.Reason != reasonUnsettled; rec.inFlight() {
+			if refused = refused || rec.State == Failed && rec.Reason != reasonUnsettled; rec.inFlight() || rec.State == Waiting {
 				return true
 			}
 		} else {

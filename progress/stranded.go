@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/headway/headway/internal/shape"
-	"github.com/headway/headway/retry"
 )
 
 // Work is stranded if a record says that it has to be undone, and no call will reach the handler
@@ -67,8 +66,8 @@ func (s *recordSet) holdsRemovable(name string) bool {
 // noteMissed remembers a name that cleanup gave to RemoveAll or Settle, and that matched no step.
 // That is normal inside a removal, whose key may never have got that far.
 func (r *Run) noteMissed(path string) {
-	if !slices.ContainsFunc(r.frames, func(f frame) bool { return strings.HasSuffix(f.name, removalSuffix) }) {
-		r.frames[0].missed = append(r.frames[0].missed, path)
+	if f := r.undoing(); f == &r.frames[0] {
+		f.missed = append(f.missed, path)
 	}
 }
 
@@ -90,36 +89,4 @@ func (r *Run) checkMissed(f *frame) {
 			}
 		}
 	}
-}
-
-const reasonUnsettled = "OperationUnsettled"
-
-// unsettled returns an error for a cleanup or a removal that has finished while an operation may be running,
-// and making something that would be left behind. A retry request after that error overrules it.
-func (r *Run) unsettled(f *frame, stored *Record) error {
-	scope, removal := strings.CutSuffix(f.name, removalSuffix)
-	if f.name != cleanupName && !removal || f.open {
-		return nil
-	}
-	if scope = strings.TrimPrefix(scope, cleanupName+"/"); !removal {
-		scope = bodyName
-		r.records.all() // Sorts this pass's records in.
-	}
-	overruled := stored.Reason == reasonUnsettled && r.under.retryRequested(stored)
-	for _, rec := range below(r.records.sorted, within(scope, "")) {
-		forgotten := func(path string) bool {
-			name := r.find(scope, path)
-			return name != "" && strings.HasPrefix(rec.Name+"/", name+"/")
-		}
-		switch rec = *r.records.get(rec.Name); {
-		case !rec.inFlight(), inCleanup(rec.Name), strings.Contains(rec.Name, removalSuffix):
-		case overruled, slices.ContainsFunc(f.forget, forgotten):
-			rec.Starting, rec.Token = "", ""
-			r.records.put(rec.Name, &rec)
-		default:
-			return retry.Terminal(fmt.Errorf("the operation of step %q may still be running, and leave something behind: "+
-				"wait for it with Settle or give it up with Forget; a retry request goes on regardless", rec.Name), retry.Reason(reasonUnsettled))
-		}
-	}
-	return nil
 }

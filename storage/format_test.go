@@ -40,7 +40,7 @@ var version1 = progress.Ledger{Version: 1, Object: "Widget.test.example.com/ns/w
 var optional = progress.Ledger{Version: 1, Object: version1.Object, UID: version1.UID, Steps: []progress.Record{
 	{Name: "create", State: progress.Running, Round: 3, Starting: "0b0e0a4c-7f3d-4e21-9a55-6c1d2e3f4a5b", FailedToken: `"op-1"`},
 	{Name: "resize", State: progress.Waiting, Round: 1, Token: `{"id":"op-2"}`},
-	{Name: "users/6b86b273ff34fce19d6b804e", State: progress.Succeeded, BaseRound: 2, Key: "ann%2Fops", Removable: true},
+	{Name: "users/6b86b273ff34fce19d6b804e", State: progress.Succeeded, BaseRound: 2, Operation: true, Key: "ann%2Fops", Removable: true},
 }}
 
 func golden[T any](t testing.TB, file string) *T {

@@ -135,6 +135,8 @@ spec:
                             type: boolean
                           nextAttempt:
                             type: string
+                          operation:
+                            type: boolean
                           reason:
                             type: string
                           removable:
@@ -322,6 +324,8 @@ spec:
                             type: boolean
                           nextAttempt:
                             type: string
+                          operation:
+                            type: boolean
                           reason:
                             type: string
                           removable:

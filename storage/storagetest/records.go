@@ -41,7 +41,7 @@ func keepsEveryField(s *scene) error {
 		Cause: progress.InputChanged, Interrupted: true, Nested: true, Generation: 1<<62 + 1,
 		InputDigest: "000000000000000000000001", SpecDigest: "1e0000000000000000000002", RetryDigest: "abcdef000000000000000003",
 		KeptInput: `["eu",{"b":1,"a":2}]`, Result: `9007199254740993`,
-		Round: 7, BaseRound: 4, Starting: "0b0e0a4c-7f3d-4e21-9a55-6c1d2e3f4a5b", Token: `{"id":"op-2"}`, FailedToken: `"op-1"`, Key: "a%2Fb", Removable: true,
+		Round: 7, BaseRound: 4, Operation: true, Starting: "0b0e0a4c-7f3d-4e21-9a55-6c1d2e3f4a5b", Token: `{"id":"op-2"}`, FailedToken: `"op-1"`, Key: "a%2Fb", Removable: true,
 	}}
 	for _, state := range []progress.State{progress.Exhausted, progress.Failed, progress.Pending, progress.Running, progress.Succeeded, progress.Waiting} {
 		records = append(records, progress.Record{Name: "only " + string(state), State: state})

@@ -210,6 +210,10 @@ spec:
                           nextAttempt:
                             description: NextAttempt is when the step is due.
                             type: string
+                          operation:
+                            description: Operation is set once an operation of the
+                              step has succeeded.
+                            type: boolean
                           reason:
                             description: Reason names the last error.
                             type: string

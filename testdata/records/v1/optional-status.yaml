@@ -23,6 +23,7 @@ status:
       - baseRound: 2
         key: ann%2Fops
         name: users/6b86b273ff34fce19d6b804e
+        operation: true
         removable: true
         state: Succeeded
       uid: uid-1

@@ -1,0 +1,57 @@
+package progress
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/headway/headway/retry"
+)
+
+const reasonUnsettled = "OperationUnsettled"
+
+// undoing returns the innermost removal that is running, or else the outermost handler.
+func (s *stack) undoing() *frame {
+	i := len(s.frames) - 1
+	for i > 0 && !strings.HasSuffix(s.frames[i].name, removalSuffix) {
+		i--
+	}
+	return &s.frames[i]
+}
+
+// unsettled returns an error for a cleanup or a removal that has finished while an operation may be running,
+// and making something that would be left behind, or if Settle seems to have missed one. A retry request after
+// that error overrules it.
+func (r *Run) unsettled(f *frame, stored *Record) error {
+	scope, removal := strings.CutSuffix(f.name, removalSuffix)
+	if f.name != cleanupName && !removal || f.open {
+		return nil
+	}
+	if scope = strings.TrimPrefix(scope, cleanupName+"/"); !removal {
+		scope = bodyName
+		r.records.all() // Sorts this pass's records in.
+	}
+	overruled := stored.Reason == reasonUnsettled && r.under.retryRequested(stored)
+	missed := func(rec *Record) bool {
+		return rec.Operation && slices.Contains(f.settled, "") && !slices.Contains(f.settled, rec.Name)
+	}
+	for _, rec := range below(r.records.sorted, within(scope, "")) {
+		forgotten := func(path string) bool {
+			name := r.find(scope, path)
+			return name != "" && strings.HasPrefix(rec.Name+"/", name+"/")
+		}
+		switch rec = *r.records.get(rec.Name); {
+		case !rec.inFlight() && !missed(&rec), inCleanup(rec.Name), strings.Contains(rec.Name, removalSuffix):
+		case overruled, slices.ContainsFunc(f.forget, forgotten):
+			rec.Starting, rec.Token, rec.Operation = "", "", false
+			r.records.put(rec.Name, &rec)
+		case !rec.inFlight():
+			return retry.Terminal(fmt.Errorf("a name given to Settle matches no operation, and that of step %q is not settled: "+
+				"give Settle that name, or give the step up with Forget; a retry request goes on regardless", rec.Name), retry.Reason(reasonUnsettled))
+		default:
+			return retry.Terminal(fmt.Errorf("the operation of step %q may still be running, and leave something behind: "+
+				"wait for it with Settle or give it up with Forget; a retry request goes on regardless", rec.Name), retry.Reason(reasonUnsettled))
+		}
+	}
+	return nil
+}

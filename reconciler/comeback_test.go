@@ -1,0 +1,181 @@
+package reconciler_test
+
+import (
+	"context"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/headway/headway/kstatus"
+	"github.com/headway/headway/progress"
+	"github.com/headway/headway/reconciler"
+	"github.com/headway/headway/reconciler/reconcilertest"
+	"github.com/headway/headway/retry"
+)
+
+func TestKeyThatComesBackDuringItsRemovalIsNeitherDoubledNorLost(t *testing.T) {
+	for name, c := range map[string]struct {
+		answer             error
+		takesIt            bool
+		requests, attempts int
+	}{
+		"the removal fails":  {errDown, false, 2, 0},
+		"its answer is lost": {errDown, true, 2, 0},
+		"it is still at it":  {retry.Waiting(errBoom), true, 2, 0},
+		"it is given up":     {errDown, true, 2, 2},
+		"it is refused":      {retry.Terminal(errBoom), false, 1, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
+				volumes := map[string]bool{}
+				f.opts.Policy.MaxAttempts = c.attempts
+				f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+					ids := map[string]*string{}
+					return p.Each(ctx, "volumes", w.Spec.Keys, func(ctx context.Context, key string) error {
+						if *ids[key] == "" {
+							*ids[key] = progress.IdempotencyKey(ctx)
+							volumes[*ids[key]] = true
+							f.calls["create"]++
+						}
+						return nil
+					}, progress.Results(ids), progress.OnRemove(func(_ context.Context, key string) error {
+						if f.fail["remove"] == nil || c.takesIt {
+							delete(volumes, *ids[key])
+						}
+						return f.fail["remove"]
+					}))
+				}, withKeys("a")).Settle()
+				f.failing("remove", c.answer).Edit(withKeys())
+				f.Advance(time.Minute)
+				f.Edit(withKeys("a"))
+				f.Advance(time.Minute)
+				f.Restart()
+				f.failing("remove", nil).Edit(annotate(retryKey, "1"))
+				f.Settle()
+				f.expect(kstatus.Current)
+				assert.Len(t, volumes, 1)
+				assert.Equal(t, c.requests, f.calls["create"])
+			})
+		})
+	}
+}
+
+func TestOperationInARemovalEndsBeforeItsKeyIsAppliedAgain(t *testing.T) {
+	f, deleted := newFixture(t), false
+	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		return p.Each(ctx, "keys", w.Spec.Keys, f.eachKey("add "), progress.OnRemove(func(ctx context.Context, _ string) error {
+			_, err := reconciler.Operate(ctx, p, "delete", progress.Operation[string]{
+				Start: func(context.Context, progress.Tokens[string]) (string, error) { return "op", nil },
+				Poll:  func(context.Context, string) (bool, error) { return deleted, nil },
+			})
+			return err
+		}))
+	}, withKeys("a")).Settle()
+	for _, edit := range []func(widget){withKeys(), withKeys("a")} {
+		f.Edit(edit)
+		f.Advance(time.Minute)
+		f.expect(kstatus.InProgress, "its operation is running")
+	}
+	assert.Equal(t, 1, f.calls["add a"])
+	deleted = true
+	f.Settle()
+	f.expect(kstatus.Current)
+	assert.Equal(t, 2, f.calls["add a"])
+}
+
+// keyLog starts a controller whose removable keys log their idempotency keys, by themselves or in a child.
+func keyLog(f *fixture, nested bool, keys ...string) map[string][]string {
+	used := map[string][]string{}
+	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		return p.Each(ctx, "keys", w.Spec.Keys, func(ctx context.Context, key string) error {
+			create := func(ctx context.Context) error {
+				used[key] = slices.Compact(append(used[key], progress.IdempotencyKey(ctx)))
+				return f.Do("create "+key, func() error { return nil })
+			}
+			if nested {
+				return p.Once(ctx, "create", create)
+			}
+			return create(ctx)
+		}, progress.OnRemove(f.eachKey("remove ")))
+	}, withKeys(keys...))
+	return used
+}
+
+func TestRemovingOneKeyLeavesTheIdempotencyKeyOfAnother(t *testing.T) {
+	for _, nested := range []bool{false, true} {
+		eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
+			used := keyLog(f, nested, "a")
+			f.Settle()
+			f.atCall(call{Verb: "call", Target: "create b"}, 1, func() error { f.failing("remove a", nil); return reconcilertest.CrashAfter })
+			f.failing("remove a", retry.Waiting(errBoom)).Edit(withKeys("b"))
+			f.Settle()
+			assert.Len(t, used["b"], 1)
+		})
+	}
+}
+
+func TestKeyThatLeavesAfterACrashComesBackWithANewIdempotencyKey(t *testing.T) {
+	for _, nested := range []bool{false, true} {
+		eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
+			used := keyLog(f, nested, "a")
+			for range 2 {
+				f.atCall(call{Verb: "call", Target: "create a"}, 1, func() error { f.Edit(withKeys()); return reconcilertest.CrashAfter })
+				f.Settle()
+				f.Edit(withKeys("a"))
+			}
+			f.Settle()
+			assert.Len(t, used["a"], 3)
+		})
+	}
+}
+
+func TestForgottenKeyStartsWithoutItsResult(t *testing.T) {
+	var found []string
+	f := newFixture(t)
+	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		if w.Spec.Color != "" && len(found) == 2 {
+			p.Forget("keys/a")
+		}
+		ids := map[string]*string{}
+		return p.Each(ctx, "keys", w.Spec.Keys, func(_ context.Context, key string) error {
+			found, *ids[key] = append(found, *ids[key]), w.Spec.Size
+			return nil
+		}, progress.Input(w.Spec.Size), progress.Results(ids), progress.OnRemove(f.eachKey("remove ")))
+	}, withKeys("a")).Settle()
+	f.editAndRestart(resize("large"))
+	f.editAndRestart(recolor)
+	assert.Equal(t, []string{"", "small", ""}, found)
+}
+
+func TestEachRemovalOfAKeyHasItsOwnIdempotencyKey(t *testing.T) {
+	used := sets.New[string]()
+	f := newFixture(t)
+	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		return p.Each(ctx, "keys", w.Spec.Keys, f.eachKey("add "), progress.OnRemove(func(ctx context.Context, _ string) error {
+			used.Insert(progress.IdempotencyKey(ctx))
+			return f.Do("remove", func() error { return nil })
+		}))
+	}, withKeys("a")).Settle()
+	f.atCall(call{Verb: "call", Target: "remove"}, 1, func() error { f.Edit(withKeys("a")); return reconcilertest.CrashAfter })
+	for range 2 {
+		f.Edit(withKeys())
+		f.Settle()
+	}
+	assert.Len(t, used, 2)
+}
+
+func TestWaitingRemovalEndsBeforeItsKeyIsAppliedAgain(t *testing.T) {
+	f := newFixture(t).failing("remove a", retry.Waiting(errBoom))
+	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		return f.removable(ctx, p, "keys", w.Spec.Keys...)
+	}, withKeys("a")).Settle()
+	f.editAndRestart(withKeys())
+	f.editAndRestart(withKeys("a"))
+	assert.Equal(t, 1, f.calls["add a"])
+	f.failing("remove a", nil).Settle()
+	f.expect(kstatus.Current)
+	assert.Equal(t, 2, f.calls["add a"])
+}
