@@ -55,7 +55,7 @@ func (g *group) leavers(ctx context.Context, source string) (leavers []leaver, s
 	records := below(g.run.records.sorted, prefix)
 	for i := range records {
 		owner := childOf(prefix, records[i].Name)
-		if g.run.called.has(owner) && !(g.removable() && owner == records[i].Name && g.run.records.inRemoval(owner, g.once)) {
+		if back := g.removable() && owner == records[i].Name && g.run.records.inRemoval(owner, g.once); g.run.called.has(owner) && !back {
 			continue
 		}
 		rec := g.run.records.get(owner)

@@ -268,7 +268,7 @@ func TestFreeTryThatFailsInAnotherWayShowsTheNewCause(t *testing.T) {
 func TestPollingByRequeueInAOnceIsANamedError(t *testing.T) {
 	f := newFixture(t)
 	f.start(func(ctx context.Context, p *reconciler.Pass, _ widget) error {
-		poll := func(context.Context) error { p.RequeueAfter(time.Minute); return nil }
+		poll := func(ctx context.Context) error { p.RequeueAfter(time.Minute); return ctx.Err() }
 		return errors.Join(p.Ensure(ctx, "ensure", poll), p.Once(ctx, "plain", f.step("plain")), p.Once(ctx, "once", poll),
 			p.Each(ctx, "each", []string{"a"}, func(ctx context.Context, _ string) error { return poll(ctx) }))
 	}).Advance(time.Second)
