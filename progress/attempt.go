@@ -28,13 +28,14 @@ type attemptKey struct{}
 // running is a handler's context. It saves the allocation of context.WithValue.
 type running struct {
 	context.Context //nolint:containedctx // It is one.
-	started         time.Time
+	run             *Run
+	after           time.Duration // How long after the run it began.
 	*history
 }
 
 // history is what a step's record tells its handler. It is never edited.
 type history struct {
-	Attempt            // Without the time.
+	Attempt            // Its time is zero if it is the first.
 	key     *keySource // Nil for an Ensure.
 }
 
@@ -51,8 +52,9 @@ func (a *running) Value(key any) any {
 // zero Attempt for any other context.
 func AttemptFrom(ctx context.Context) (attempt Attempt) {
 	if a, ok := ctx.Value(attemptKey{}).(*running); ok {
-		attempt = a.Attempt
-		attempt.Started = a.started
+		if attempt = a.Attempt; attempt.Started.IsZero() {
+			attempt.Started = a.run.began.Add(a.after)
+		}
 	}
 	return attempt
 }
@@ -77,12 +79,13 @@ func (a Attempt) PreviousInput(pointers ...any) (bool, error) {
 
 // newAttempt returns the attempt of a handler that starts from rec.
 func (r *Run) newAttempt(c *call, rec *Record, began time.Time) *running {
+	a := &running{run: r, after: began.Sub(r.began), history: &noHistory}
 	if rec.State == "" {
-		return &running{started: began, history: &noHistory}
+		return a
 	}
-	a := &running{started: rec.Started.Time(), history: &history{Attempt: Attempt{Number: rec.Attempts + 1, Cause: Retry, Interrupted: rec.Interrupted, previous: rec.KeptInput}}}
+	a.history = &history{Attempt: Attempt{Number: rec.Attempts + 1, Started: rec.Started.Time(), Cause: Retry, Interrupted: rec.Interrupted, previous: rec.KeptInput}}
 	if rec.State == Pending {
-		a.started, a.Cause = began, cmp.Or(rec.Cause, FirstRun)
+		a.Started, a.Cause = began, cmp.Or(rec.Cause, FirstRun)
 	}
 	if c.once {
 		a.key = r.keySource(rec)

@@ -99,7 +99,7 @@ func (r *Record) open(digest string, cause Cause) {
 		if r.Round > 0 {
 			r.Round++
 		}
-		if _, partial := r.result(); partial {
+		if _, partial := r.result(); partial && !r.Removable { // A removal needs it.
 			r.Result = ""
 		}
 	}

@@ -1,7 +1,6 @@
 package progress
 
 import (
-	"cmp"
 	"context"
 	"errors"
 )
@@ -51,8 +50,16 @@ func each[O Option](ctx context.Context, r *Run, name string, once bool, keys []
 	r.calling(&g.call)
 	g.limitAlreadyDone()
 	source := g.name
-	if g.removable() && len(keys) == 0 && inCleanup(g.name) { // It can only mean the keys of the reconcile function.
-		source = cmp.Or(r.locate(name, r.records.recorded), source)
+	switch {
+	case !g.removable():
+	case inCleanup(g.name):
+		if len(keys) == 0 { // It can only mean the keys of the reconcile function.
+			source = g.source(name)
+		}
+	case len(keys) == 0 && r.current().failing() && r.records.holdsRemovable(g.name): // The keys may be that step's result.
+		return r.ended(&g.call, r.newStepError(g.name, waiting, "Waiting", subjectOf(g.name)+" has no keys", "it removes none while an earlier step is unfinished"), true)
+	default:
+		r.tracker.removable.LoadOrStore(g.label, true)
 	}
 	problem, open := g.apply(ctx, source, members)
 	return r.ended(&g.call, problem, open)

@@ -103,7 +103,8 @@ func (r *Run) locate(path string, wanted func(name string) bool) string {
 			return name
 		}
 	}
-	r.noteMissed(path)
+	undoing := r.undoing()
+	undoing.missed = append(undoing.missed, path)
 	return ""
 }
 

@@ -23,8 +23,7 @@ type frame struct {
 	done     finished     // Before or in it.
 	owed     string       // The required Once that it is calling.
 	forget   []string     // Names given to Forget that match nothing inside it.
-	settled  []string     // The steps that Settle has found inside it, and "" for each name that matched none.
-	missed   []string     // Names given to RemoveAll or Settle that match no step.
+	sought   *sought      // Nil until a cleanup or a removal looks for a step.
 }
 
 // given is what few steps pass on to those inside them. It is never edited.

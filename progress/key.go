@@ -4,24 +4,51 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"strings"
 	"sync/atomic"
 )
 
-// IdempotencyKey returns a UUID for the work of the Once step, key or operation whose
-// handler has this context. For an Ensure it is empty.
+// IdempotencyKey returns a UUID for the work of the Once step, key or operation that is
+// running. For an Ensure it is empty.
 //
 // It is the same for every attempt, across crashes and leaders, and new for a new input,
 // a new interval, a Forget and a new object. An edit between a crash and the retry gives a
 // new key, except in an [Operation].
 func IdempotencyKey(ctx context.Context) string {
 	a, ok := ctx.Value(attemptKey{}).(*running)
-	if !ok || a.key == nil {
+	if !ok {
 		return ""
 	}
-	a.key.used.Store(true)
-	return cmp.Or(a.key.fixed, a.key.uuid())
+	key := a.run.currentKey(a.key)
+	if key == nil {
+		return ""
+	}
+	key.used.Store(true)
+	return cmp.Or(key.fixed, key.uuid())
+}
+
+var errOuterContext = errors.New("a parallel key gave IdempotencyKey another context than its own: pass the one that the handler is given")
+
+// currentKey returns that of the innermost handler, or else the given one. Handlers often use the context
+// of the function around them, which would give no key or the same for all.
+func (r *Run) currentKey(given *keySource) *keySource {
+	if !r.gate.TryLock() { // The caller may be a hook or a KeyInput, which run with the gate locked.
+		return given
+	}
+	defer r.gate.Unlock()
+	if len(r.frames) == 0 {
+		return given
+	}
+	f := r.current()
+	if f.attempt != nil {
+		return cmp.Or(f.attempt.key, given)
+	}
+	if f.once && (given == nil || !strings.HasPrefix(given.step, f.name+"/")) {
+		_ = f.noteOnce(r.misuse(f.name, errOuterContext))
+	}
+	return given
 }
 
 // keySource makes a key from what is already stored, so that the key needs no write before

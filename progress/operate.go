@@ -120,8 +120,7 @@ func (r *Run) settleNamed(ctx context.Context, path string, o *operation, advanc
 	undoing.settled = append(undoing.settled, owner)
 	h := func(ctx context.Context) (err error) {
 		if o.flight.open() {
-			attempt := AttemptFrom(ctx)
-			err = advance(&running{ctx, attempt.Started, &history{attempt, &keySource{fixed: o.flight.starting}}})
+			err = advance(&running{Context: ctx, run: r, history: &history{AttemptFrom(ctx), &keySource{fixed: o.flight.starting}}})
 		}
 		if !o.flight.open() {
 			return nil

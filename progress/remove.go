@@ -33,8 +33,18 @@ func (r *Run) RemoveAll(ctx context.Context, name string, remove func(ctx contex
 		return r.refuse(g.name, err)
 	}
 	r.calling(&g.call)
-	problem, open := g.apply(ctx, cmp.Or(r.locate(name, r.records.recorded), g.name), nil)
+	problem, open := g.apply(ctx, g.source(name), nil)
 	return r.ended(&g.call, problem, open)
+}
+
+// source returns the step whose keys a call by that name is to remove. An empty list leaves no record, so
+// only a name that no pass of this process has used counts as unknown.
+func (g *group) source(name string) string {
+	found := g.run.locate(name, g.run.records.recorded)
+	if _, used := g.run.tracker.removable.Load(name); found == "" && !used && !strings.Contains(name, "/") {
+		g.run.undoing().unknown = name
+	}
+	return cmp.Or(found, g.name)
 }
 
 // markRemovable says in rec whether its key has to be removed, and what the whole key is.
@@ -79,11 +89,11 @@ func (s *recordSet) inRemoval(name string, once bool) bool {
 	if own.InputDigest != leftInput {
 		return false
 	}
-	made, refused := own.Round > 0 || own.Result != "" || own.LastSuccess == "" && once, false
+	made, refused := own.Interrupted || own.Round > 0 || own.Result != "" || own.LastSuccess == "" && once, false
 	for _, inner := range below(s.sorted, name+"/") {
 		rec := s.get(inner.Name)
 		if strings.HasPrefix(rec.Name, name+removalSuffix) {
-			if refused = refused || rec.State == Failed && rec.Reason != reasonUnsettled; rec.inFlight() || rec.State == Waiting {
+			if refused = refused || rec.State == Failed && rec.Reason != reasonUnsettled; rec.inFlight() {
 				return true
 			}
 		} else {
@@ -160,7 +170,11 @@ func (g *group) remove(ctx context.Context, leavers []leaver) (*StepError, bool)
 
 	g.run.records.all() // Sorts this pass's records in.
 	for i, l := range leavers {
-		if g.run.records.get(members[i].name).State == Succeeded && !g.run.halted {
+		if state := g.run.records.get(members[i].name).State; state == Waiting { // It is under way, whatever errors follow.
+			own := *g.run.records.get(l.name)
+			own.Interrupted = true
+			g.run.records.put(l.name, &own)
+		} else if state == Succeeded && !g.run.halted {
 			g.run.dropTree(ctx, members[i].name)
 			g.run.erase(l.name)
 			for _, inner := range below(g.run.records.sorted, l.name+"/") {

@@ -37,6 +37,16 @@ func (r *Run) retireUncalled(ctx context.Context) {
 	}
 }
 
+// retireRemovals reports the removals that a deletion leaves unfinished. That is right if cleanup has
+// deleted what the keys were in, so it is no error.
+func (r *Run) retireRemovals(ctx context.Context) {
+	for _, rec := range r.records.all() {
+		if strings.HasSuffix(rec.Name, removalSuffix) && !inCleanup(rec.Name) {
+			r.retire(ctx, rec.Name)
+		}
+	}
+}
+
 func (r *Run) retire(ctx context.Context, name string) {
 	if rec := r.records.get(name); rec.unfinished() && !rec.tracksWork() {
 		r.erase(name)

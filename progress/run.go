@@ -83,6 +83,9 @@ func (r *Run) Cleanup(ctx context.Context, body Handler) Outcome {
 	if body != nil {
 		problem, _ = r.root(ctx, &call{name: cleanupName, once: true}, body)
 	}
+	if problem == nil && !r.halted {
+		r.retireRemovals(ctx)
+	}
 	if problem == nil && !r.halted && r.hook.Finalizer != nil {
 		problem, _ = r.root(ctx, &call{name: finalizerName}, r.hook.Finalizer)
 	}

@@ -63,18 +63,10 @@ func (s *recordSet) holdsRemovable(name string) bool {
 	return slices.ContainsFunc(below(s.sorted, name+"/"), func(rec Record) bool { return s.get(rec.Name).Removable })
 }
 
-// noteMissed remembers a name that cleanup gave to RemoveAll or Settle, and that matched no step.
-// That is normal inside a removal, whose key may never have got that far.
-func (r *Run) noteMissed(path string) {
-	if f := r.undoing(); f == &r.frames[0] {
-		f.missed = append(f.missed, path)
-	}
-}
-
-// checkMissed stalls a cleanup that has finished, if a name that matched no step is that of a
-// nested step with work left.
+// checkMissed stalls a cleanup that has finished, if a name that matched no step seems meant for one with
+// work left. In a removal such names are normal, since its key may never have got that far.
 func (r *Run) checkMissed(f *frame) {
-	if f.name != cleanupName || f.open || f.missed == nil {
+	if f.name != cleanupName || f.open || f.sought == nil {
 		return
 	}
 	for _, rec := range r.records.all() {
@@ -82,11 +74,15 @@ func (r *Run) checkMissed(f *frame) {
 		if rec.Removable {
 			step = parentName(step)
 		}
-		for _, path := range f.missed {
+		for _, path := range f.sought.missed {
 			if rec.tracksWork() && !inCleanup(step) && strings.HasSuffix(step, "/"+path) {
 				_ = f.note(r.misuse(path, fmt.Errorf("it is inside another step: give RemoveAll or Settle its whole name, %q", step)), true, false)
 				return
 			}
+		}
+		if _, used := r.tracker.removable.Load(step); used && rec.Removable && f.sought.unknown != "" && !slices.Contains(f.forget, step) {
+			_ = f.note(r.misuse(f.sought.unknown, fmt.Errorf("no Each has that name, and step %q has keys left: give RemoveAll that name, or Forget that step", step)), true, false)
+			return
 		}
 	}
 }

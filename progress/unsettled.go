@@ -10,13 +10,23 @@ import (
 
 const reasonUnsettled = "OperationUnsettled"
 
-// undoing returns the innermost removal that is running, or else the outermost handler.
-func (s *stack) undoing() *frame {
+// sought is what came of the names that a cleanup or a removal has given to Settle and RemoveAll.
+type sought struct {
+	missed  []string // Those that match no step.
+	settled []string // The steps that Settle has found, and "" for each that it has not.
+	unknown string   // One that no Each is known to have.
+}
+
+// undoing returns the notes of the innermost removal that is running, or else of the outermost handler.
+func (s *stack) undoing() *sought {
 	i := len(s.frames) - 1
 	for i > 0 && !strings.HasSuffix(s.frames[i].name, removalSuffix) {
 		i--
 	}
-	return &s.frames[i]
+	if s.frames[i].sought == nil {
+		s.frames[i].sought = &sought{}
+	}
+	return s.frames[i].sought
 }
 
 // unsettled returns an error for a cleanup or a removal that has finished while an operation may be running,
@@ -33,7 +43,7 @@ func (r *Run) unsettled(f *frame, stored *Record) error {
 	}
 	overruled := stored.Reason == reasonUnsettled && r.under.retryRequested(stored)
 	missed := func(rec *Record) bool {
-		return rec.Operation && slices.Contains(f.settled, "") && !slices.Contains(f.settled, rec.Name)
+		return rec.Operation && f.sought != nil && slices.Contains(f.sought.settled, "") && !slices.Contains(f.sought.settled, rec.Name)
 	}
 	for _, rec := range below(r.records.sorted, within(scope, "")) {
 		forgotten := func(path string) bool {

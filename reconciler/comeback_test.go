@@ -173,9 +173,27 @@ func TestWaitingRemovalEndsBeforeItsKeyIsAppliedAgain(t *testing.T) {
 		return f.removable(ctx, p, "keys", w.Spec.Keys...)
 	}, withKeys("a")).Settle()
 	f.editAndRestart(withKeys())
+	f.failing("remove a", errDown).Advance(time.Minute)
 	f.editAndRestart(withKeys("a"))
 	assert.Equal(t, 1, f.calls["add a"])
 	f.failing("remove a", nil).Settle()
 	f.expect(kstatus.Current)
 	assert.Equal(t, 2, f.calls["add a"])
+}
+
+func TestKeysUnfinishedResultOutlivesANewInput(t *testing.T) {
+	f := newFixture(t).failing("poll", retry.Waiting(errBoom))
+	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		ids := map[string]*string{}
+		return p.Each(ctx, "keys", w.Spec.Keys, func(_ context.Context, key string) error {
+			if *ids[key] == "" {
+				*ids[key] = "id"
+				f.calls["create"]++
+			}
+			return f.fail["poll"]
+		}, progress.Input(w.Spec.Size), progress.Results(ids), progress.OnRemove(f.eachKey("remove ")))
+	}, withKeys("a")).Advance(time.Second)
+	f.failing("poll", nil).editAndRestart(resize("large"))
+	f.expect(kstatus.Current)
+	assert.Equal(t, 1, f.calls["create"])
 }

@@ -59,6 +59,21 @@ func TestIdempotencyKeyIsNewOnlyForNewWork(t *testing.T) {
 	})
 }
 
+func TestIdempotencyKeyOfAnOuterContextIsTheRunningSteps(t *testing.T) {
+	f := newFixture(t)
+	f.start(func(outer context.Context, p *reconciler.Pass, _ widget) error {
+		same := func(ctx context.Context, _ string) error {
+			if progress.IdempotencyKey(outer) == progress.IdempotencyKey(ctx) {
+				f.calls[progress.IdempotencyKey(ctx)]++
+			}
+			return nil
+		}
+		return errors.Join(p.Each(outer, "turn", []string{"a", "b"}, same), p.Each(outer, "parallel", []string{"a"}, same, progress.Parallel(2)))
+	}).Advance(0)
+	assert.Len(t, f.calls, 2)
+	f.expect(kstatus.Failed, "another context than its own")
+}
+
 func TestIdempotencyKeyCostsNoWrite(t *testing.T) {
 	writes := func(h progress.Handler) int {
 		f := newFixture(t)

@@ -93,3 +93,51 @@ func TestMisspeltNameInSettleIsANamedError(t *testing.T) {
 		}
 	}
 }
+
+func TestUnknownNameInRemoveAllIsANamedError(t *testing.T) {
+	for names, stalls := range map[string]bool{"delete-keys": true, "empty": false, "unreached keys": false} {
+		f := newFixture(t)
+		f.opts.Cleanup = func(ctx context.Context, p *reconciler.Pass, _ widget) error {
+			for name := range strings.FieldsSeq(names) {
+				if err := p.RemoveAll(ctx, name, f.eachKey("remove ")); err != nil {
+					return err
+				}
+			}
+			return nil
+		}
+		f.start(func(ctx context.Context, p *reconciler.Pass, _ widget) error {
+			return errors.Join(f.removable(ctx, p, "keys", "a"), f.removable(ctx, p, "empty"))
+		}).Settle()
+		f.Delete()
+		if assert.Equal(t, stalls, f.Settle() != nil, names) && stalls {
+			assert.Contains(t, f.condition("Stalled").Message, `no Each has that name, and step "keys" has keys left`)
+		}
+	}
+}
+
+func TestRemovalThatADeletionAbandonsIsReported(t *testing.T) {
+	f := newFixture(t).withCleanup().failing("remove a", errBoom)
+	keyLog(f, false, "a")
+	f.Settle()
+	f.editAndRestart(withKeys())
+	f.Delete()
+	assert.Nil(t, f.Settle())
+	assert.Regexp(t, `Warning StepRetired .*keys/a/\(remove\)`, strings.Join(f.events, "\n"))
+}
+
+func TestFailedLookupOfTheKeysRemovesNone(t *testing.T) {
+	f := newFixture(t)
+	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		var keys []string
+		return errors.Join(p.Ensure(ctx, "list", func(context.Context) error {
+			if f.fail["list"] == nil {
+				keys = w.Spec.Keys
+			}
+			return f.fail["list"]
+		}), f.removable(ctx, p, "keys", keys...))
+	}, withKeys("a")).Settle()
+	f.failing("list", errBoom).poke()
+	f.Advance(time.Minute)
+	f.failing("list", nil).Settle()
+	assert.Equal(t, map[string]int{"add a": 1}, f.calls)
+}
