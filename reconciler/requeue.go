@@ -2,18 +2,37 @@ package reconciler
 
 import (
 	"cmp"
+	"errors"
 	"time"
 
 	"github.com/headway/headway/internal/defaults"
+	"github.com/headway/headway/retry"
 )
 
 // RequeueAfter asks for another pass within the delay, without saying that anything
 // is unfinished. A delay of zero or less asks for a pass shortly. In Cleanup it keeps the
 // finalizer. To poll in a step, return a retry.Waiting error instead.
 func (p *Pass) RequeueAfter(delay time.Duration) {
+	if p.requeueAfter(delay); delay > 0 {
+		p.delays.Add(1)
+	}
+}
+
+func (p *Pass) requeueAfter(delay time.Duration) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	p.requeue = sooner(p.requeue, cmp.Or(defaults.Delay(delay), soon))
+}
+
+var errRequeueInOnce = retry.Terminal(errors.New("its handler has called RequeueAfter and returned nil, so it would never run again: "+
+	"return a retry.Waiting error to poll, or call RequeueAfter after the step"), retry.Reason("InvalidStep"))
+
+// requeuedSince returns an error for the handler of a Once that has asked for a later pass, since it may mean "not done".
+func (p *Pass) requeuedSince(before uint32) error {
+	if p.delays.Load() != before {
+		return errRequeueInOnce
+	}
+	return nil
 }
 
 // sooner treats zero as never.

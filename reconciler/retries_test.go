@@ -264,3 +264,17 @@ func TestFreeTryThatFailsInAnotherWayShowsTheNewCause(t *testing.T) {
 	f.expect(kstatus.InProgress, errDown.Error())
 	assert.Equal(t, before.NextAttempt, f.record("(reconcile)").NextAttempt)
 }
+
+func TestPollingByRequeueInAOnceIsANamedError(t *testing.T) {
+	f := newFixture(t)
+	f.start(func(ctx context.Context, p *reconciler.Pass, _ widget) error {
+		poll := func(ctx context.Context) error { p.RequeueAfter(time.Minute); return ctx.Err() }
+		return errors.Join(p.Ensure(ctx, "ensure", poll), p.Once(ctx, "plain", f.step("plain")), p.Once(ctx, "once", poll),
+			p.Once(ctx, "at once", func(context.Context) error { p.RequeueAfter(0); return nil }),
+			p.Each(ctx, "each", []string{"a"}, func(ctx context.Context, _ string) error { return poll(ctx) }))
+	}).Advance(time.Second)
+	f.expect(kstatus.Failed, `"once" failed`, `"each/a" failed`, "return a retry.Waiting error to poll")
+	assert.Equal(t, progress.Succeeded, f.record("plain").State)
+	assert.Equal(t, progress.Succeeded, f.record("at once").State)
+	assert.Empty(t, f.record("ensure").State)
+}

@@ -1,6 +1,7 @@
 package reconciler
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -22,8 +23,9 @@ type Pass struct {
 	// unread is why cleanup has to do without the stored records, if it has, and missed is set once it has needed them.
 	unread  error
 	missed  atomic.Bool
-	used    atomic.Bool // A step has been called.
-	mutex   sync.Mutex  // Guards the fields below.
+	used    atomic.Bool   // A step has been called.
+	delays  atomic.Uint32 // The author's calls of RequeueAfter with a delay.
+	mutex   sync.Mutex    // Guards the fields below.
 	requeue time.Duration
 	tags    commit.Tags                  // Unsaved.
 	tagsOf  map[string]commit.Tags       // What each Once step has set, itself or through its children.
@@ -55,12 +57,24 @@ func (p *Pass) Ensure(ctx context.Context, name string, h progress.Handler, opts
 // changes. The success is saved before the next step runs. A crash before that
 // runs it again, so the handler must be safe to repeat.
 func (p *Pass) Once(ctx context.Context, name string, h progress.Handler, opts ...progress.Option) error {
-	return p.steps().Once(ctx, name, h, opts...)
+	if h == nil {
+		return p.steps().Once(ctx, name, nil, opts...)
+	}
+	return p.steps().Once(ctx, name, func(ctx context.Context) error {
+		before := p.delays.Load()
+		return cmp.Or(h(ctx), p.requeuedSince(before))
+	}, opts...)
 }
 
 // Each runs one Once step per key. See [progress.Run.Each].
 func (p *Pass) Each(ctx context.Context, name string, keys []string, h func(ctx context.Context, key string) error, opts ...progress.Option) error {
-	return p.steps().Each(ctx, name, keys, h, opts...)
+	if h == nil {
+		return p.steps().Each(ctx, name, keys, nil, opts...)
+	}
+	return p.steps().Each(ctx, name, keys, func(ctx context.Context, key string) error {
+		before := p.delays.Load()
+		return cmp.Or(h(ctx, key), p.requeuedSince(before))
+	}, opts...)
 }
 
 // EnsureEach runs one Ensure step per key, so that each backs off by itself.

@@ -64,7 +64,7 @@ func (p *pass[T]) callWrapped(ctx context.Context, f func(context.Context, T) (t
 		}
 	}
 	if delay > 0 && err == nil {
-		p.handle.RequeueAfter(delay)
+		p.handle.requeueAfter(delay)
 	}
 	answer := verdict.Answer{RequeueAfter: delay, Resyncs: resyncs || p.r.opts.ReadyWhen != nil && !p.deleting()}
 	switch {
@@ -95,7 +95,7 @@ func (p *pass[T]) judgeWrapped(answer verdict.Answer) (err error) {
 		doubt = habits.Confirm(verdict.Call{RequeueAfter: answer.RequeueAfter, Quiet: quiet}, func() bool { return err == nil && p.readyWhen(p.own()) == nil })
 	}
 	if doubt != nil {
-		p.handle.RequeueAfter(soon)
+		p.handle.requeueAfter(soon)
 		return doubt
 	}
 	if err == nil {
