@@ -52,10 +52,12 @@ func each[O Option](ctx context.Context, r *Run, name string, once bool, keys []
 	source := g.name
 	switch {
 	case !g.removable():
-	case inCleanup(g.name):
-		if len(keys) == 0 { // It can only mean the keys of the reconcile function.
-			source = g.source(name)
+	case inCleanup(g.name) && len(keys) == 0: // It can only mean the keys of the reconcile function.
+		if err := r.unread(); err != nil {
+			return err
 		}
+		source = g.source(name)
+	case inCleanup(g.name):
 	case len(keys) == 0 && r.current().failing() && r.records.holdsRemovable(g.name): // The keys may be that step's result.
 		return r.ended(&g.call, r.newStepError(g.name, waiting, "Waiting", subjectOf(g.name)+" has no keys", "it removes none while an earlier step is unfinished"), true)
 	default:

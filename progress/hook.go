@@ -29,6 +29,9 @@ type Hook struct {
 	Derived func() []string
 	// Records replaces the stored records, as with those that a failed write left unsaved.
 	Records *Ledger
+	// Unread is the error of a store that could not be read, if Records stands in for it. A cleanup
+	// that looks for operations or keys fails with it, since it would find none to undo.
+	Unread error
 	// Fresh says that the object's generation has no verdict yet, so that an Ensure
 	// step is at work rather than rechecking.
 	Fresh bool

@@ -38,6 +38,8 @@ func (r *Run) invoke(ctx context.Context, c *call, t *turn, h Handler) {
 	f = r.await(depth)
 	if err != nil {
 		end.err, _ = r.ownError(err, nil)
+	} else if f.sought != nil && r.hook.Unread != nil {
+		end.err = r.hook.Unread
 	} else if len(r.records.sorted) > 0 {
 		r.checkOwed(f)
 		r.checkListed(f)

@@ -106,6 +106,9 @@ func (r *Run) settleNamed(ctx context.Context, path string, o *operation, advanc
 	if err := r.admit(ctx); err != nil {
 		return err
 	}
+	if err := r.unread(); err != nil {
+		return err
+	}
 	c := call{op: o}
 	err := newCall[Option](r, &c, lastName(path), false, nil)
 	if c.name, c.label = within(r.current().name, path)+settleSuffix, c.label+settleSuffix; err == nil && advance == nil {

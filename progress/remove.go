@@ -24,6 +24,9 @@ func (r *Run) RemoveAll(ctx context.Context, name string, remove func(ctx contex
 	if err := r.admit(ctx); err != nil {
 		return err
 	}
+	if err := r.unread(); err != nil {
+		return err
+	}
 	g := group{run: r, handler: remove}
 	err := newCall(r, &g.call, lastName(name), true, append(slices.Clip(opts), OnRemove(remove)))
 	if g.name = within(r.current().name, name); err == nil {

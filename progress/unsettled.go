@@ -29,6 +29,15 @@ func (s *stack) undoing() *sought {
 	return s.frames[i].sought
 }
 
+// unread returns an error for a call that would take missing records to mean that there is nothing to
+// undo. The handler fails with it too, whatever it returns.
+func (r *Run) unread() error {
+	if r.hook.Unread != nil {
+		r.undoing()
+	}
+	return r.hook.Unread
+}
+
 // unsettled returns an error for a cleanup or a removal that has finished while an operation may be running,
 // and making something that would be left behind, or if Settle seems to have missed one. A retry request after
 // that error overrules it.

@@ -106,13 +106,14 @@ func (p *pass[T]) load(ctx context.Context, fresh bool) commit.Failure {
 	if !failure.OK() && !p.actionAfter(ctx, failure).carryOn {
 		return failure
 	}
+	hook := p.hook(&ledger, fresh)
 	if !failure.OK() && !p.memory.known.HasRecords() {
-		p.handle.unread = failure.Mark().Wrap(failure.Err)
+		hook.Unread = failure.Mark().Wrap(failure.Err)
 	}
 	if p.r.wrapped {
 		p.wakeOnEvent(ledger)
 	}
-	p.handle.run, _ = p.r.tracker.StartWith(ctx, p.copy.Object(), p.hook(&ledger, fresh)) // It reads nothing, given records.
+	p.handle.run, _ = p.r.tracker.StartWith(ctx, p.copy.Object(), hook) // It reads nothing, given records.
 	return p.resume(ctx, earlier)
 }
 

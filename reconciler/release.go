@@ -19,9 +19,7 @@ var errCleanupRequeued = errors.New("it has asked to run again")
 // cleanup calls the author's function. One that asks for another pass is not done, since none would follow.
 func (p *pass[T]) cleanup(ctx context.Context) error {
 	err := p.r.opts.Cleanup(ctx, &p.handle, p.copy.Object())
-	if err == nil && p.handle.missed.Load() {
-		return p.handle.unread
-	} else if err == nil && p.handle.requeue > 0 {
+	if err == nil && p.handle.requeue > 0 {
 		return retry.Waiting(errCleanupRequeued, retry.After(p.handle.requeue))
 	}
 	return err

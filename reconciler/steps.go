@@ -19,10 +19,7 @@ import (
 // knows of that error whether the function returns, wraps, joins or ignores it. A
 // step called inside another's handler is that one's child.
 type Pass struct {
-	run *progress.Run
-	// unread is why cleanup has to do without the stored records, if it has, and missed is set once it has needed them.
-	unread  error
-	missed  atomic.Bool
+	run     *progress.Run
 	used    atomic.Bool   // A step has been called.
 	delays  atomic.Uint32 // The author's calls of RequeueAfter with a delay.
 	mutex   sync.Mutex    // Guards the fields below.
@@ -38,14 +35,6 @@ func (p *Pass) steps() *progress.Run {
 		p.used.Store(true)
 	}
 	return p.run
-}
-
-// needRecords is for a call that would take missing records to mean that there is nothing to undo.
-func (p *Pass) needRecords() error {
-	if p.unread != nil {
-		p.missed.Store(true)
-	}
-	return p.unread
 }
 
 // Ensure runs a step on every pass, except while it is backing off or has given up.
@@ -84,9 +73,6 @@ func (p *Pass) EnsureEach(ctx context.Context, name string, keys []string, h fun
 
 // RemoveAll removes every key of the named Each or EnsureEach. See [progress.Run.RemoveAll].
 func (p *Pass) RemoveAll(ctx context.Context, name string, remove func(ctx context.Context, key string) error, opts ...progress.Option) error {
-	if err := p.needRecords(); err != nil {
-		return err
-	}
 	return p.steps().RemoveAll(ctx, name, remove, opts...)
 }
 
@@ -114,9 +100,6 @@ func Operate[T any](ctx context.Context, p *Pass, name string, op progress.Opera
 // Settle is for cleanup. It polls the named step's running operation, if there is one, until
 // that ends, and returns the step's tokens. See [progress.Operation.Settle].
 func Settle[T any](ctx context.Context, p *Pass, name string, op progress.Operation[T]) (progress.Tokens[T], error) {
-	if err := p.needRecords(); err != nil {
-		return progress.Tokens[T]{}, err
-	}
 	return op.Settle(ctx, p.steps(), name)
 }
 

@@ -57,22 +57,33 @@ func TestRemovalThatLeavesAnOperationRunningIsANamedError(t *testing.T) {
 	assert.Nil(t, f.Settle())
 }
 
-func TestRemoveAllWaitsForRecordsThatCannotBeRead(t *testing.T) {
-	f := &fixture{t: t, store: inConfigMap}
-	f.opts.Cleanup = func(ctx context.Context, p *reconciler.Pass, _ widget) error {
-		_ = p.RemoveAll(ctx, "keys", f.eachKey("remove "))
-		return nil
+func TestRemovalInCleanupWaitsForRecordsThatCannotBeRead(t *testing.T) {
+	for name, remove := range map[string]func(context.Context, *reconciler.Pass, *fixture) error{
+		"RemoveAll": func(ctx context.Context, p *reconciler.Pass, f *fixture) error {
+			return p.RemoveAll(ctx, "keys", f.eachKey("remove "))
+		},
+		"Each with no keys": func(ctx context.Context, p *reconciler.Pass, f *fixture) error {
+			return p.Each(ctx, "keys", nil, f.eachKey("add "), progress.OnRemove(f.eachKey("remove ")))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := &fixture{t: t, store: inConfigMap}
+			f.opts.Cleanup = func(ctx context.Context, p *reconciler.Pass, _ widget) error {
+				_ = remove(ctx, p, f)
+				return nil
+			}
+			keyLog(f, false, "a")
+			f.Settle()
+			f.refuse(call{Verb: "get", Target: "ConfigMap"}, errDown)
+			f.Restart()
+			f.Delete()
+			require.NotNil(t, f.Advance(time.Hour))
+			assert.Contains(t, f.condition("Ready").Message, errDown.Error())
+			f.Intercept(nil)
+			assert.Nil(t, f.Settle())
+			assert.Equal(t, 1, f.calls["remove a"])
+		})
 	}
-	keyLog(f, false, "a")
-	f.Settle()
-	f.refuse(call{Verb: "get", Target: "ConfigMap"}, errDown)
-	f.Restart()
-	f.Delete()
-	require.NotNil(t, f.Advance(time.Hour))
-	assert.Contains(t, f.condition("Ready").Message, errDown.Error())
-	f.Intercept(nil)
-	assert.Nil(t, f.Settle())
-	assert.Equal(t, 1, f.calls["remove a"])
 }
 
 func TestMisspeltNameInSettleIsANamedError(t *testing.T) {
