@@ -41,21 +41,22 @@ func (w *ownWrites) decides() bool { return w.saves.Load() && !w.leaves.Load() }
 // doneMarker matches the names of fields that say which work is done, and hold nothing else.
 var doneMarker = regexp.MustCompile(`(?i:hash|checksum|digest|fingerprint|generation)$|MAC$|^(?:lastA|a)pplied`)
 
-// unwanted returns the fields that a function which has failed has changed, and would not have had saved. Until
-// the function has shown its ways, as after a restart, those are only fields whose value it can work out again.
-func (p *pass[T]) unwanted() []string {
-	if p.r.ownWrites.leaves.Load() {
+// unwanted returns the fields that a call has changed, and would not have had saved. Unless it has
+// failed and the function has shown its ways, those are only fields whose value it can work out again.
+func (p *pass[T]) unwanted(delay time.Duration, err error) []string {
+	failed, decides := isFailure(err), p.r.ownWrites.decides()
+	if requeued := delay > 0 || err != nil; p.r.ownWrites.leaves.Load() || !failed && (!requeued || !decides || p.copy.Fetched() != "") {
 		return nil
 	}
 	return slices.DeleteFunc(p.changedFields(p.copy.Start()), func(name string) bool {
-		return !p.r.ownWrites.decides() && !doneMarker.MatchString(name) && !p.copiedFromSpec(name)
+		return (!failed || !decides) && !doneMarker.MatchString(name) && !p.copiedFromSpec(name)
 	})
 }
 
-// copiedFromSpec reports whether a field that another manager has written now has a value of the spec.
+// copiedFromSpec reports whether a field that the function may write by itself now has a value of the spec.
 func (p *pass[T]) copiedFromSpec(name string) bool {
 	value := shape.Scalar(p.copy.Object(), "status", name)
-	if value == "" || !p.othersWrote(`"f:`+name+`"`) {
+	if value == "" || !p.r.ownWrites.decides() && !p.othersWrote(`"f:`+name+`"`) {
 		return false
 	}
 	spec, _ := shape.DesiredJSON(p.copy.Object()) // It was decoded from JSON.
@@ -87,16 +88,13 @@ func (p *pass[T]) learnFromSave(c commit.Change[T], result commit.Result) {
 
 func isFailure(err error) bool { return err != nil && retry.Classify(err).Class != retry.ClassWaiting }
 
-// catchUpWithFunction makes the author's copy show what a call that ended with err has put on
+// catchUpWithFunction makes the author's copy show what a call that ended so has put on
 // the server, or has left for the pass to put there. It reports whether the pass may go on.
-func (p *pass[T]) catchUpWithFunction(ctx context.Context, err error) bool {
+func (p *pass[T]) catchUpWithFunction(ctx context.Context, delay time.Duration, err error) bool {
 	obj := p.copy.Object()
 	var answer apierrors.APIStatus
 	conflict := apierrors.IsConflict(err) && errors.As(err, &answer) && answer.Status().Details != nil && answer.Status().Details.Name == obj.GetName()
-	var unwanted []string
-	if isFailure(err) {
-		unwanted = p.unwanted()
-	}
+	unwanted := p.unwanted(delay, err)
 	if p.writesCopies() || conflict || len(unwanted) > 0 && p.copy.Fetched() != "" {
 		f := p.session.Refresh(ctx)
 		if f.Fleeting() {

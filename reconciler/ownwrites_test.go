@@ -148,3 +148,20 @@ func TestMarkOfDoneWorkIsNotSavedWithAFirstFailure(t *testing.T) {
 	s.Advance(10 * time.Second)
 	assert.Equal(t, 4, calls)
 }
+
+func TestMarkThatAFunctionDoesNotSaveBesideARequeueStaysUnsaved(t *testing.T) {
+	f := newFixture(t)
+	f.adopt(func(ctx context.Context, w widget) (time.Duration, error) {
+		delay, err := f.appliesSize(returned)(ctx, w)
+		if errors.Is(err, errBoom) {
+			return 10 * time.Second, nil
+		}
+		return delay, err
+	}).Settle()
+	f.failing("apply", errBoom).Edit(resize("large"))
+	assert.Equal(t, "small", f.Advance(time.Minute).Status.Size)
+	f.expect(kstatus.InProgress)
+	f.failing("apply", nil)
+	assert.Equal(t, "large", f.Advance(time.Minute).Status.Size)
+	assert.Equal(t, 2, f.calls["announce"])
+}

@@ -54,13 +54,16 @@ func (p *pass[T]) callWrapped(ctx context.Context, f func(context.Context, T) (t
 	}
 	delay, err := f(ctx, obj)
 	if main {
-		if !p.catchUpWithFunction(ctx, err) {
+		if !p.catchUpWithFunction(ctx, delay, err) {
 			return retry.Mark{Routine: true}.Wrap(p.halt.Err)
 		}
 		kept := !isFailure(err) || p.copy.Fetched() != "" && !apierrors.IsConflict(err)
 		habits.Note(obj, p.session.Object(), kept && (!p.metadataDiffers(obj) || !habits.Fetched(err != nil)))
 		if p.writesItself() {
 			p.r.ownWrites.erasing.Learn(habits)
+		}
+		if n := habits.Requeues(err); n > 0 && !p.deleting() && (p.r.opts.ReadyWhen != nil || habits.SaysReady(obj)) {
+			delay, err = p.r.opts.Policy.Backoff(n, p.r.opts.Random()), nil
 		}
 	}
 	if delay > 0 && err == nil {

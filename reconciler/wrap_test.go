@@ -12,10 +12,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/headway/headway/conditions"
 	"github.com/headway/headway/kstatus"
 	"github.com/headway/headway/reconciler"
+	"github.com/headway/headway/reconciler/ctrlruntime"
 	"github.com/headway/headway/retry"
 )
 
@@ -309,6 +311,30 @@ func TestReturningAfterAddingAFinalizerIsNotReady(t *testing.T) {
 			assert.Equal(t, []kstatus.Status{kstatus.InProgress}, f.verdicts())
 			f.failing("work", nil).poke()
 			f.expect(kstatus.Current)
+		})
+	}
+}
+
+func TestRequeueWithoutADelayIsAResyncWhereTheObjectIsSaidToBeReady(t *testing.T) {
+	for name, c := range map[string]struct {
+		conditionType string
+		readyWhen     func(widget) error
+		want          kstatus.Status
+	}{
+		"by its own Ready":  {"Ready", nil, kstatus.Current},
+		"by ReadyWhen":      {"Other", func(widget) error { return nil }, kstatus.Current},
+		"not by ReadyWhen":  {"Ready", func(widget) error { return errBoom }, kstatus.InProgress},
+		"only by Available": {"Available", nil, kstatus.InProgress},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := &fixture{t: t, store: inMemory, opts: options{ReadyWhen: c.readyWhen}}
+			f.start(ctrlruntime.Wrap(func(_ context.Context, w widget) (reconcile.Result, error) {
+				f.calls["body"]++
+				say(w, c.conditionType, "True")
+				return reconcile.Result{Requeue: true}, nil
+			})).Advance(10 * time.Minute)
+			f.expect(c.want)
+			assert.InDelta(t, 14, f.calls["body"], 7, "it runs again, at growing intervals")
 		})
 	}
 }

@@ -47,6 +47,7 @@ type Habits struct {
 	looks    int
 	// endsWithNil is set if the function's last success asked for no requeue.
 	endsWithNil bool
+	requeues    int
 }
 
 // words is a condition without its time. The zero words are no condition.

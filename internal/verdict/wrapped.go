@@ -24,6 +24,9 @@ const (
 	overruled = "; if the object is ready all the same, say when it is with Options.ReadyWhen"
 )
 
+// ErrRequeue stands for a request to run again that names no delay.
+var ErrRequeue = retry.Waiting(errors.New(requeued))
+
 // Answer is what a wrapped function has returned, beside a nil error.
 type Answer struct {
 	RequeueAfter time.Duration
@@ -74,7 +77,7 @@ func (r *Rules) Judge(obj shape.Object, a Answer, h *Habits, ignore health.Ignor
 	case e.Sign == health.Positive && e.Age == health.Undated && h.looks > 1:
 		return nil // Setting it again leaves no trace, and the function has had time to take it back.
 	case h.looks == 1 && (own.Ready != nil || e.Sign == health.Positive):
-		return retry.Waiting(errors.New(requeued)) // Its next run shows whether it still means that, so poll early.
+		return ErrRequeue // Its next run shows whether it still means that, so poll early.
 	}
 	return a.Plain()
 }
@@ -96,6 +99,20 @@ func readPastOldFailures(obj shape.Object, ignore health.Ignore) health.Evidence
 
 // Succeeded notes that the object is ready.
 func (h *Habits) Succeeded(a Answer) { h.endsWithNil = a.RequeueAfter <= 0 }
+
+// SaysReady reports whether the function's own Ready is True for this generation.
+func (h *Habits) SaysReady(obj shape.Object) bool {
+	ready := h.Own(obj).Ready
+	return ready != nil && ready.Status == metav1.ConditionTrue && h.vouches(obj, ready)
+}
+
+// Requeues takes in the error of a call, and returns how many in a row have been [ErrRequeue].
+func (h *Habits) Requeues(err error) int {
+	if h.requeues++; !errors.Is(err, ErrRequeue) {
+		h.requeues = 0
+	}
+	return h.requeues
+}
 
 // vouches reports whether the function has set its True Ready for this generation.
 func (h *Habits) vouches(obj shape.Object, ready *metav1.Condition) bool {

@@ -2,7 +2,6 @@ package ctrlruntime
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -10,8 +9,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/headway/headway/internal/verdict"
 	"github.com/headway/headway/reconciler"
-	"github.com/headway/headway/retry"
 	"github.com/headway/headway/storage"
 )
 
@@ -46,8 +45,6 @@ func WrapResyncing[T client.Object](f func(context.Context, T) (reconcile.Result
 	return reconciler.WrapResyncing(withoutResult(f))
 }
 
-var errRequeue = retry.Waiting(errors.New("the reconciler is waiting, and has asked to run again"))
-
 func withoutResult[T client.Object](f func(context.Context, T) (reconcile.Result, error)) func(context.Context, T) (time.Duration, error) {
 	if f == nil {
 		return nil
@@ -60,7 +57,7 @@ func withoutResult[T client.Object](f func(context.Context, T) (reconcile.Result
 			}
 		}
 		if err == nil && result.RequeueAfter <= 0 && result.Requeue { //nolint:staticcheck // Existing functions still set Requeue.
-			err = errRequeue
+			err = verdict.ErrRequeue
 		}
 		return result.RequeueAfter, err
 	}
