@@ -56,6 +56,26 @@ func TestReturnAfterAddingAFinalizerEarnsNoReady(t *testing.T) {
 	f.expect(kstatus.InProgress, errBoom.Error())
 }
 
+func TestReturnAfterEditingTheLabelsInPlaceEarnsNoReady(t *testing.T) {
+	for _, wrapped := range []bool{false, true} {
+		f := newFixture(t)
+		body := func(ctx context.Context, w widget) error {
+			if w.Labels["mine"] == "" {
+				w.Labels["mine"] = "yes"
+				return f.Client().Update(ctx, w)
+			}
+			return errBoom
+		}
+		if wrapped {
+			f.adopt(func(ctx context.Context, w widget) (time.Duration, error) { return 0, body(ctx, w) }, relabel)
+		} else {
+			f.start(func(ctx context.Context, _ *reconciler.Pass, w widget) error { return body(ctx, w) }, relabel)
+		}
+		f.Advance(time.Minute)
+		assert.Equal(t, []kstatus.Status{kstatus.InProgress}, f.verdicts())
+	}
+}
+
 func TestGuardStandsWhileOnlyAConditionIsMissing(t *testing.T) {
 	f := newFixture(t)
 	f.opts.Ready = []conditions.Requirement{{Type: "Backup"}}

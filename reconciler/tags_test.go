@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/headway/headway/kstatus"
 	"github.com/headway/headway/progress"
@@ -104,4 +105,15 @@ func TestRefusedLabelOfAnEnsureEndsWithItsSource(t *testing.T) {
 	size = "small"
 	assert.Equal(t, "small", f.Settle().Labels["size"])
 	f.expect(kstatus.Current)
+}
+
+func TestLabelThatIsSetInTheCopyTooIsSaved(t *testing.T) {
+	s, r := newShelf(t, 1, options{Reconcile: func(_ context.Context, p *reconciler.Pass, w widget) error {
+		w.Labels["mine"] = "yes"
+		return p.SetLabel("mine", "yes")
+	}})
+	relabel(s.objects["0"])
+	_, err := r.Reconcile(t.Context(), firstKey)
+	require.NoError(t, err)
+	assert.Equal(t, "yes", s.objects["0"].Labels["mine"])
 }

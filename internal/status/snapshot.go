@@ -74,11 +74,14 @@ func Detach[T shape.Object](obj T) (snapshot T) {
 	snapshot = shape.WithStatusOf(obj, obj)
 	if s := view(obj); s.Inline() && !copyFields(s, s) {
 		cloneFinalizers(obj)
+		cloneTags(obj)
 		return snapshot
 	}
 	own := Snapshot(obj)
 	if u, ok := shape.Object(obj).(*unstructured.Unstructured); ok {
-		u.Object = maps.Clone(u.Object)
+		u.Object = maps.Clone(u.Object) // Its accessors copy the labels and annotations.
+	} else {
+		cloneTags(own)
 	}
 	shape.ShareMetadata(obj, own)
 	if _, err := shape.StatusOf(obj); err == nil {
@@ -92,6 +95,12 @@ func cloneFinalizers(obj shape.Object) {
 	if finalizers := obj.GetFinalizers(); finalizers != nil {
 		obj.SetFinalizers(slices.Clone(finalizers))
 	}
+}
+
+// cloneTags is for authors, who edit labels and annotations in place.
+func cloneTags(obj shape.Object) {
+	obj.SetLabels(maps.Clone(obj.GetLabels()))
+	obj.SetAnnotations(maps.Clone(obj.GetAnnotations()))
 }
 
 // copyFields copies all but the ledgers, and reports whether the copy still shares
