@@ -31,14 +31,21 @@ func (p *Pass) tag(tags commit.Tags, problems field.ErrorList) error {
 	}
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	p.tags = p.tags.With(tags)
+	p.tags.Add(tags)
+	for _, step := range p.running {
+		p.credit(step, tags)
+	}
+	return nil
+}
+
+// credit notes that a Once step has set the tags.
+func (p *Pass) credit(step string, tags commit.Tags) {
 	if p.tagsOf == nil {
 		p.tagsOf = map[string]commit.Tags{}
 	}
-	for _, step := range p.running {
-		p.tagsOf[step] = p.tagsOf[step].With(tags)
-	}
-	return nil
+	all := p.tagsOf[step]
+	all.Add(tags)
+	p.tagsOf[step] = all
 }
 
 func (p *Pass) enter(step string) {

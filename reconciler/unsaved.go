@@ -2,7 +2,6 @@ package reconciler
 
 import (
 	"context"
-	"maps"
 
 	"github.com/headway/headway/internal/commit"
 	"github.com/headway/headway/internal/status"
@@ -71,7 +70,10 @@ func (p *pass[T]) resume(ctx context.Context, earlier *unsaved) commit.Failure {
 	if earlier == &nothingUnsaved {
 		return commit.Failure{}
 	}
-	p.handle.tags, p.handle.tagsOf = earlier.tags, maps.Clone(earlier.tagsOf)
+	p.handle.tags.Add(earlier.tags)
+	for step, tags := range earlier.tagsOf {
+		p.handle.credit(step, tags)
+	}
 	p.outputs.Add(earlier.outputs)
 	if !earlier.status.Empty() {
 		_ = earlier.status.Apply(p.copy.Object(), false) // It came from a status of this type.

@@ -86,7 +86,8 @@ func (s *Session[T]) patchMetadata(ctx context.Context, draft T, result Result, 
 	case err != nil:
 		result.Failure = failure(WriteFailed, s.server.explain("writing the metadata", "patch", "", err))
 	default:
-		result.To, result.Tags = s.object.GetResourceVersion(), result.Tags.With(tags)
+		result.To = s.object.GetResourceVersion()
+		result.Tags.Add(tags)
 	}
 	return result, true
 }

@@ -15,9 +15,9 @@ type Tags struct {
 // Empty reports whether t changes nothing.
 func (t Tags) Empty() bool { return len(t.Labels)+len(t.Annotations) == 0 }
 
-// With returns t with later changes added.
-func (t Tags) With(later Tags) Tags {
-	return Tags{joined(t.Labels, later.Labels), joined(t.Annotations, later.Annotations)}
+// Add adds later changes to t, in its own maps.
+func (t *Tags) Add(later Tags) {
+	t.Labels, t.Annotations = joined(t.Labels, later.Labels), joined(t.Annotations, later.Annotations)
 }
 
 // Apply makes the changes. It replaces obj's maps, which snapshots share.
@@ -35,18 +35,17 @@ func TagsBetween(before, after metav1.Object) Tags {
 	return Tags{changesBetween(before.GetLabels(), after.GetLabels()), changesBetween(before.GetAnnotations(), after.GetAnnotations())}
 }
 
-func joined[V any](a, b map[string]V) map[string]V {
-	if len(b) == 0 {
-		return a
+func joined(all, more map[string]*string) map[string]*string {
+	if all == nil {
+		return maps.Clone(more)
 	}
-	all := make(map[string]V, len(a)+len(b))
-	maps.Copy(all, a)
-	maps.Copy(all, b)
+	maps.Copy(all, more)
 	return all
 }
 
 func changed(values map[string]string, changes map[string]*string) map[string]string {
-	all := joined(map[string]string{}, values)
+	all := make(map[string]string, len(values))
+	maps.Copy(all, values)
 	for key, value := range changes {
 		if value == nil {
 			delete(all, key)
