@@ -2,6 +2,7 @@ package reconciler
 
 import (
 	"context"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -11,13 +12,15 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/headway/headway/internal/commit"
+	"github.com/headway/headway/internal/status"
 	"github.com/headway/headway/progress"
 	"github.com/headway/headway/retry"
 )
 
 // NeedsPass reports whether an update event should enqueue the object. It is false for a
 // write of the library's own that changed none of the author's fields, or whose pass has asked
-// to run again. With it a change costs one pass; without it, each write brings one more.
+// to run again, and for a wrapped function's write that its pass has undone. With it a change
+// costs one pass; without it, each write brings one more. Give a new object as both arguments.
 //
 // It is also false for any update during a pass, which could not be worked on before that ends.
 // If one of those needs a pass, [Reconciler.Reconcile] returns a delay of a millisecond.
@@ -56,8 +59,26 @@ type update struct {
 func (r *Reconciler[T]) needless(f *filter, e update) bool {
 	return f.uid == e.to.GetUID() && e.from != e.to.GetResourceVersion() && slices.ContainsFunc(f.needless, func(w commit.Write) bool {
 		// If the server has dropped the records, a pass has to find that out.
-		return w.From == e.from && w.To == e.to.GetResourceVersion() && (w.Records == nil || r.server.Holds(e.to.(T), *w.Records))
+		return inOrder(w.From, e.from) && inOrder(e.to.GetResourceVersion(), w.To) && (w.Records == nil || r.server.Holds(e.to.(T), *w.Records))
 	})
+}
+
+func inOrder(first, second string) bool { return first == second || status.Older(first, second) }
+
+// writes returns the pass's writes. A wrapped function may erase the verdict with a write of its own,
+// which the pass then undoes. If that leaves the object as it was, they all count as one write that
+// changed nothing, or each pass would bring the next.
+func (p *pass[T]) writes() []commit.Write {
+	writes, start, left := p.session.Writes(), p.copy.Start(), p.session.Object()
+	if !p.r.wrapped || len(writes) == 0 || writes[0].From == start.GetResourceVersion() {
+		return writes
+	}
+	change, err := status.Between(start, left, status.Ignore{})
+	if err != nil || !change.OnlyTimes() || start.GetGeneration() != left.GetGeneration() || !commit.TagsBetween(start, left).Empty() ||
+		!slices.Equal(start.GetFinalizers(), left.GetFinalizers()) || !reflect.DeepEqual(start.GetOwnerReferences(), left.GetOwnerReferences()) {
+		return writes
+	}
+	return []commit.Write{{From: start.GetResourceVersion(), To: left.GetResourceVersion()}}
 }
 
 // filteredPass makes a pass while NeedsPass withholds the object's updates.

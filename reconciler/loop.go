@@ -49,7 +49,7 @@ func (p *pass[T]) loopCause() string {
 	authors, _ := status.Between(start, left, p.r.ignore)
 	if authors.Empty() && tags.Empty() && (fields == nil || !change.Empty()) {
 		return "the function's own write of the status keeps removing or replacing the conditions or the observedGeneration that headway sets. " +
-			"Change single conditions, not the whole list or status"
+			"Use the event filter, or change single conditions and not the whole list or status"
 	}
 	slices.Sort(fields)
 	return "it keeps changing " + text.List(len(fields), func(i int) string { return text.Line(fields[i], 200) })

@@ -152,7 +152,7 @@ func (r *Reconciler[T]) pass(ctx context.Context, m *memory, obj T, arrival arri
 		end.delay = sooner(end.delay, retry.Policy{Delay: resync, MaxDelay: resync}.Backoff(1, r.opts.Random()))
 	}
 	p.leave(ctx, end)
-	return end, p.session.Writes()
+	return end, p.writes()
 }
 
 // Wake lets the object's steps that are backing off try at its next pass, for a

@@ -42,10 +42,11 @@ func Enqueue[T progress.Object](r *reconciler.Reconciler[T], queue workqueue.Typ
 			queue.Add(name)
 		}
 	}
-	return cache.ResourceEventHandlerFuncs{AddFunc: add, DeleteFunc: add, UpdateFunc: func(old, updated any) {
+	update := func(old, updated any) {
 		before, _ := old.(metav1.Object)
 		if after, ok := updated.(metav1.Object); !ok || before == nil || r.NeedsPass(before, after) {
 			add(updated)
 		}
-	}}
+	}
+	return cache.ResourceEventHandlerFuncs{AddFunc: func(obj any) { update(obj, obj) }, UpdateFunc: update, DeleteFunc: add}
 }

@@ -78,7 +78,11 @@ func (r *Reconciler[T]) Reconcile(ctx context.Context, req reconcile.Request) (r
 // a pass has something to do after them. See [reconciler.Reconciler.NeedsPass]. It lets
 // through all events of other kinds.
 func (r *Reconciler[T]) Filter() predicate.Predicate {
-	return predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-		return e.ObjectOld == nil || e.ObjectNew == nil || r.passes.NeedsPass(e.ObjectOld, e.ObjectNew)
-	}}
+	needsPass := func(old, updated client.Object) bool {
+		return old == nil || updated == nil || r.passes.NeedsPass(old, updated)
+	}
+	return predicate.Funcs{
+		CreateFunc: func(e event.CreateEvent) bool { return needsPass(e.Object, e.Object) },
+		UpdateFunc: func(e event.UpdateEvent) bool { return needsPass(e.ObjectOld, e.ObjectNew) },
+	}
 }

@@ -88,6 +88,7 @@ func TestStatusWrites(t *testing.T) {
 				habits["Ready and a resync "+how+where] = habit[widget]{reconcile: reports("Ready", write, later), filtered: filtered, shows: "no input"}
 			}
 		}
+		habits["Synced and nil "+how+" behind the filter"] = habit[widget]{reconcile: reports("Synced", write, done), sieved: true, shows: "Synced is False"}
 	}
 	together(t, habits, func(t *testing.T, h habit[widget]) { sideBySide(t, env.Client, h) })
 }

@@ -43,6 +43,8 @@ type habit[T client.Object] struct {
 	reconcile func(ctx context.Context, c client.Client, obj T) (reconcile.Result, error)
 	// filtered puts it behind a generation predicate.
 	filtered bool
+	// sieved puts it behind the library's filter.
+	sieved bool
 	// shows is in the message of Ready while the input is missing.
 	shows string
 	// braked is set if it erases the verdict on every pass, and so never settles.
@@ -102,6 +104,9 @@ func (s *site[T]) start() {
 		filters = append(filters, predicate.GenerationChangedPredicate{})
 	}
 	r, passes := s.reconciler(mgr), s.passes.Load()
+	if adopted, ok := r.(*ctrlruntime.Reconciler[T]); ok && s.sieved {
+		filters = append(filters, adopted.Filter())
+	}
 	require.NoError(s.T, builder.ControllerManagedBy(mgr).For(shape.New[T](), builder.WithPredicates(filters...)).
 		Watches(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
 			return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: s.Namespace, Name: "w"}}}
