@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/headway/headway/kstatus"
 	"github.com/headway/headway/progress"
@@ -139,6 +140,45 @@ func TestManyOnceStepsAreSavedInBatches(t *testing.T) {
 	assert.Less(t, recordsSent(1000), 10*recordsSent(100))
 }
 
+func TestTenTimesTheOnceStepsSendAtMostFifteenTimesTheBytes(t *testing.T) {
+	bytesSent := func(steps int) (sent int) {
+		runs := 0
+		s, r := newShelf(t, 1, options{Clock: clocktesting.NewFakePassiveClock(time.Now()), Reconcile: func(ctx context.Context, p *reconciler.Pass, _ widget) (err error) {
+			for _, step := range keys(steps) {
+				err = errors.Join(err, p.Once(ctx, step, func(context.Context) error { runs++; return nil }, progress.Input(step)))
+			}
+			return err
+		}})
+		s.vet = func(patch string) error { sent += len(patch); return nil }
+		_, err := r.Reconcile(t.Context(), firstKey)
+		require.NoError(t, err)
+		verdict, err := kstatus.Of(s.objects["0"])
+		require.NoError(t, err)
+		require.Equal(t, kstatus.Current, verdict.Status)
+		require.Equal(t, steps, runs)
+		t.Logf("%d steps send %d bytes", steps, sent)
+		return sent
+	}
+	assert.LessOrEqual(t, bytesSent(1000), 15*bytesSent(100))
+}
+
+func TestSlowStepKeepsItsWriteAfterManyOthers(t *testing.T) {
+	eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
+		var before, during progress.State
+		f.start(func(ctx context.Context, p *reconciler.Pass, _ widget) (err error) {
+			for i := range 30 {
+				err = errors.Join(err, p.Once(ctx, "s"+strconv.Itoa(i), f.step("any")))
+			}
+			return errors.Join(err,
+				p.Once(ctx, "quick", func(context.Context) error { before = f.record("s29").State; return nil }),
+				p.Once(ctx, "slow", func(context.Context) error { during = f.record("slow").State; return nil }, progress.Slow()))
+		}).Settle()
+		f.expect(kstatus.Current)
+		require.Empty(t, before, "quick successes are saved in batches by now")
+		assert.Equal(t, progress.Running, during)
+	})
+}
+
 func TestLongStepIsSavedAtOnceAfterManyOthers(t *testing.T) {
 	f := newFixture(t)
 	f.start(func(ctx context.Context, p *reconciler.Pass, _ widget) (err error) {
@@ -156,14 +196,15 @@ func TestMostKeysOfNinetyBytesFit(t *testing.T) {
 	for i := range keys {
 		keys[i] = fmt.Sprintf("%090d", i)
 	}
-	f := &fixture{t: t, store: inConfigMap}
-	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
-		return p.Each(ctx, "members", keys, f.eachKey(""), progress.Input(w.Spec.Size))
-	}).Settle()
-	f.Edit(resize("large"))
-	f.Settle()
-	f.expect(kstatus.Current)
-	assert.Equal(t, 2, f.calls[keys[0]])
+	eachStore(t, map[string]storeMaker{"status": inStatus, "configmap": inConfigMap}, func(t *testing.T, f *fixture) {
+		f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+			return p.Each(ctx, "members", keys, f.eachKey(""), progress.Input(w.Spec.Size))
+		}).Settle()
+		f.Edit(resize("large"))
+		f.Settle()
+		f.expect(kstatus.Current)
+		assert.Equal(t, 2, f.calls[keys[0]])
+	})
 }
 
 func TestDataThatJSONWouldDropIsANamedError(t *testing.T) {

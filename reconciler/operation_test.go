@@ -10,8 +10,11 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/headway/headway/internal/testapi"
 	"github.com/headway/headway/kstatus"
 	"github.com/headway/headway/progress"
 	"github.com/headway/headway/reconciler"
@@ -230,6 +233,46 @@ func TestPollsWriteNothingAndKeepToTheirDelay(t *testing.T) {
 	}
 	assert.Equal(t, 6, o.calls["poll"])
 	assert.Zero(t, o.writes())
+}
+
+func TestPollsKeepToTheirDelayWhateverBringsAPass(t *testing.T) {
+	for name, c := range map[string]struct {
+		resync time.Duration
+		bring  func(o *operator, child *corev1.ConfigMap)
+	}{
+		"a child's event": {bring: func(o *operator, child *corev1.ConfigMap) {
+			child.Data = map[string]string{"after": child.ResourceVersion}
+			require.NoError(o.t, o.Client().Update(o.t.Context(), child))
+		}},
+		"a resync":                  {resync: 30 * time.Second, bring: func(*operator, *corev1.ConfigMap) {}},
+		"an edit outside the input": {bring: func(o *operator, _ *corev1.ConfigMap) { o.Edit(recolor) }},
+	} {
+		for how, err := range map[string]error{
+			"waiting": retry.Waiting(errBoom, retry.After(10*time.Minute)),
+			"failing": retry.Transient(errBoom, retry.After(10*time.Minute)),
+		} {
+			t.Run(name+"/"+how, func(t *testing.T) {
+				eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
+					f.opts.Resync = c.resync
+					f.opts.Paused = func(widget) bool { f.calls["pass"]++; return false }
+					o := newOperator(f.failing("poll", err))
+					owner := metav1.NewControllerRef(o.Advance(time.Minute), testapi.WidgetKind)
+					child := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "child", OwnerReferences: []metav1.OwnerReference{*owner}}}
+					require.NoError(t, o.Client().Create(t.Context(), child))
+					o.Advance(0)
+					for minute := 2; minute <= 25; minute++ {
+						passes := o.calls["pass"]
+						c.bring(o, child)
+						o.Advance(time.Minute)
+						require.Greater(t, o.calls["pass"], passes, "no pass in minute %d", minute)
+						require.Equal(t, 1+minute/10, o.calls["poll"], "after %d minutes", minute)
+					}
+					o.expect(kstatus.InProgress, "boom")
+					assert.Len(t, o.starts, 1)
+				})
+			})
+		}
+	}
 }
 
 func TestOperationPastItsDeadlineIsStillPolledBeforeTheNext(t *testing.T) {

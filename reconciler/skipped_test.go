@@ -131,6 +131,30 @@ func TestChildThatAFinishedParentWouldHideIsRefused(t *testing.T) {
 	}
 }
 
+func TestCleanupIsNoParentThatHidesAnInput(t *testing.T) {
+	eachStore(t, allStores, func(t *testing.T, f *fixture) {
+		f.opts.Cleanup = func(ctx context.Context, p *reconciler.Pass, w widget) error {
+			return errors.Join(
+				p.Once(ctx, "snapshot", f.step("snapshot"), progress.Input(w.Spec.Color)),
+				p.Each(ctx, "revoke", w.Spec.Keys, f.eachKey("revoke ")),
+				p.Ensure(ctx, "drain", f.step("drain"), progress.Input(w.Spec.Size)),
+			)
+		}
+		f.failing("drain", errBoom).start(f.plain, withKeys("a"), recolor).Settle()
+		f.Delete()
+		f.Advance(time.Minute)
+		assert.Contains(t, f.condition("Reconciling").Message, "boom")
+		assert.Equal(t, 1, f.calls["snapshot"])
+
+		f.Edit(recolor)
+		f.Advance(time.Minute)
+		assert.Equal(t, 2, f.calls["snapshot"], "an edit of the input reaches the step")
+		require.Nil(t, f.failing("drain", nil).Settle())
+		assert.Equal(t, 2, f.calls["snapshot"])
+		assert.Equal(t, 1, f.calls["revoke a"])
+	})
+}
+
 func TestStepInsideAKeyMayUseTheKeyButNotRepeat(t *testing.T) {
 	f := newFixture(t)
 	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {

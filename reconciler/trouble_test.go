@@ -279,6 +279,17 @@ func TestOutageDoesNotStallRecordsThatFitWhenHealthy(t *testing.T) {
 	assert.Equal(t, []kstatus.Status{kstatus.InProgress, kstatus.Current}, f.verdicts())
 }
 
+func TestThousandsOfFailingKeysShowTheirError(t *testing.T) {
+	f := newFixture(t).failing("member", errors.New("dial tcp 192.0.2.1:443: connection refused"))
+	f.start(f.members(4000)).Advance(0)
+	f.expect(kstatus.InProgress, "connection refused")
+	assert.Contains(t, f.condition("Ready").Message, "connection refused")
+	assert.NotEqual(t, "RecordsTooLarge", f.condition("Ready").Reason)
+	assert.Equal(t, 4000, f.calls["member"])
+	f.failing("member", nil).Settle()
+	assert.Equal(t, []kstatus.Status{kstatus.InProgress, kstatus.Current}, f.verdicts())
+}
+
 func TestFailedCheckpointIsSavedWithItsVerdict(t *testing.T) {
 	f := newFixture(t)
 	f.admit = func(w widget) error {

@@ -273,12 +273,19 @@ func TestOwnFinalizerBranchRunsAndIsNeverReady(t *testing.T) {
 }
 
 func TestFunctionIsNotCalledForTheGarbageCollectorsFinalizer(t *testing.T) {
-	f := newFixture(t)
-	f.adopt(func(context.Context, widget) (time.Duration, error) { return 0, nil }, withFinalizers(metav1.FinalizerOrphanDependents)).Settle()
-	clear(f.calls)
-	f.Delete()
-	f.Advance(time.Minute)
-	assert.Empty(t, f.calls)
+	for _, collectors := range []string{metav1.FinalizerOrphanDependents, metav1.FinalizerDeleteDependents} {
+		t.Run(collectors, func(t *testing.T) {
+			f := newFixture(t)
+			f.adopt(func(context.Context, widget) (time.Duration, error) { return 0, nil }, withFinalizers(collectors)).Settle()
+			clear(f.calls)
+			f.Delete()
+			f.Advance(time.Minute)
+			f.poke()
+			f.expect(kstatus.Terminating)
+			assert.Equal(t, []string{collectors}, f.Object().Finalizers)
+			assert.Empty(t, f.calls)
+		})
+	}
 }
 
 func TestOwnReadyHoldsAgainAfterAnErrorThatLeftItAlone(t *testing.T) {

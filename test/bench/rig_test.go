@@ -69,6 +69,7 @@ type rig struct {
 	store     store
 	clientGo  bool
 	specBytes int
+	phase     func(client.Object, reconciler.State)
 	// down makes the handler named flaky fail.
 	down bool
 
@@ -116,6 +117,9 @@ func startAs[T client.Object](b *testing.B, g *rig, f body) reconcile.Reconciler
 	opts := reconciler.Options[T]{
 		Name: controllerName, Kind: testapi.WidgetKind, Store: g.store.open(g.stub), Recorder: stubRecorder{s: g.stub},
 		Reconcile: func(ctx context.Context, p *reconciler.Pass, obj T) error { return f(ctx, p, obj) },
+	}
+	if g.phase != nil {
+		opts.Phase = func(obj T, state reconciler.State) { g.phase(obj, state) }
 	}
 	if !g.clientGo {
 		r, err := ctrlruntime.New(g.stub.cluster(), opts)
