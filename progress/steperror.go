@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/headway/headway/internal/errtree"
 	"github.com/headway/headway/internal/text"
 	"github.com/headway/headway/retry"
 )
@@ -29,9 +30,11 @@ const (
 	undecided
 )
 
-// StepError says that a step is not done. It wraps the handler's error only in a pass
-// that ran the handler, so decide by its fields, which hold while the step backs off.
-// For an Each or a parent, they are those of the gravest step inside.
+// StepError says that a step is not done. For an Each or a parent, its fields are those of the
+// gravest step inside.
+//
+// In a pass that ran the handler, it wraps the handler's error. In any other, only the stored text of
+// that error is left: errors.Is then finds a sentinel by its text, and errors.As finds no type.
 type StepError struct {
 	// Step is the name of the step, or of the Each.
 	Step string
@@ -46,7 +49,7 @@ type StepError struct {
 	text        string
 	rank        rank
 	fingerprint uint64
-	// cause is the handler's error, if it ran in this pass.
+	// cause is the handler's error, or a storedError if it did not run in this pass.
 	cause error
 	// cutShort is set if any of the steps has no outcome in this pass.
 	cutShort bool
@@ -63,6 +66,17 @@ func (e *StepError) Unwrap() error {
 }
 
 var errEarlier = errors.New("the step did not run in this pass")
+
+// storedError is the text of the error that a step's last attempt ended with.
+type storedError string
+
+func (e storedError) Error() string { return string(e) }
+
+// Is reports whether the target's text is a whole part of e, as after wrapping or joining.
+func (e storedError) Is(target error) bool {
+	parts := func(message string) string { return ": " + strings.ReplaceAll(message, "; ", ": ") + ": " }
+	return strings.Contains(parts(string(e)), parts(text.Line(errtree.Text(target), maxMessage)))
+}
 
 // remark gives the error the mark that a handler has put around it.
 func (e *StepError) remark(m retry.Mark) {
@@ -107,6 +121,7 @@ func (r *Run) failure(c *call, rec *Record, end *ending) *StepError {
 		e = r.newStepError(rec.Name, stalled, rec.Reason, who+" gave up after attempt "+attempts, rec.Message)
 	}
 	if e.State, e.Attempts = rec.State, rec.Attempts; end == nil {
+		e.cause = storedError(rec.Message)
 		return e
 	}
 	e.cause = end.err

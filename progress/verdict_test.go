@@ -201,3 +201,18 @@ func TestFinalizerWriteBacksOffLikeAStep(t *testing.T) {
 	assert.Equal(t, progress.Outcome{}, write(nil))
 	assert.Empty(t, g.names())
 }
+
+func TestSentinelIsFoundAlsoWhileItsStepDoesNotRun(t *testing.T) {
+	errQuota := errors.New("cloud: over quota")
+	for _, err := range []error{errQuota, fmt.Errorf("creating: %w", errQuota), fmt.Errorf("%w: 3 of 3", errQuota), errors.Join(errBoom, errQuota), retry.Terminal(errQuota)} {
+		g := newRig(t)
+		for _, runs := range []int{1, 0} {
+			got := g.pass(g.once("create", err)).Err
+			assert.Len(t, g.trace, runs)
+			assert.ErrorIs(t, got, errQuota)
+			assert.NotErrorIs(t, got, errors.New("quota"))
+			assert.NotErrorIs(t, got, context.Canceled)
+			g.restart()
+		}
+	}
+}
