@@ -2,7 +2,6 @@ package progress
 
 import (
 	"context"
-	"slices"
 	"strings"
 )
 
@@ -64,16 +63,25 @@ func (r *Run) Rewind() bool {
 	if len(r.frames) != 1 || r.current().failing() {
 		return false
 	}
-	own, dropped := r.records.get(bodyName), func(rec Record) bool {
-		outlived := rec.tracksWork() && r.under.reopens(&rec, r.now()) // It is kept only for cleanup.
-		return r.uncalled(&rec) && r.records.get(rec.Name).unfinished() && !outlived
-	}
-	if (!own.Nested || own.State == Waiting) && !slices.ContainsFunc(r.records.sorted, dropped) {
+	own := r.records.get(bodyName)
+	if (!own.Nested || own.State == Waiting) && !r.dropsRetry() {
 		return false
 	}
 	f := r.current()
 	r.called, f.problems, f.open, f.done = nameSet{}, nil, false, finished{}
 	return true
+}
+
+// dropsRetry reports whether a step that the pass has not called is still to be tried again. The record
+// of an operation or a key that an edit has outlived is kept only for cleanup.
+func (r *Run) dropsRetry() bool {
+	for i := range r.records.sorted {
+		rec := &r.records.sorted[i]
+		if r.uncalled(rec) && r.records.get(rec.Name).unfinished() && (!rec.tracksWork() || !r.under.reopens(rec, r.now())) {
+			return true
+		}
+	}
+	return false
 }
 
 // uncalled reports whether the record is of an unfinished step that the pass has not called.
