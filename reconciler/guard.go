@@ -42,7 +42,7 @@ func (p *pass[T]) callFunction(ctx context.Context) (wording *metav1.Condition, 
 // judgeStatus returns an error if the status that the function has left is not ready.
 func (p *pass[T]) judgeStatus() (wording *metav1.Condition, err error) {
 	obj, own := p.copy.Object(), p.own()
-	if own == nil {
+	if own == nil && !p.found.StandsIn(p.copy.Status()) {
 		wording, err = p.r.rules.Said(obj, p.copy.Start(), p.session.Object())
 	}
 	if err == nil {
@@ -54,11 +54,10 @@ func (p *pass[T]) judgeStatus() (wording *metav1.Condition, err error) {
 // mayBeGuarded reports whether a guard on observedGeneration may be hiding a retry, or be
 // about to make the object Ready with nothing done.
 func (p *pass[T]) mayBeGuarded(endsReady bool) bool {
-	ready, judged := p.r.rules.Stored(p.copy.Start())
-	if ready == nil || judged != p.generation() || judged == 0 {
+	if !p.found.Judges(p.generation()) || p.generation() == 0 {
 		return false
 	}
-	return p.handle.run.Rewind() || endsReady && ready.Status != metav1.ConditionTrue && !p.handle.used.Load() && p.copy.Untouched()
+	return p.handle.run.Rewind() || endsReady && p.found.Ready.Status != metav1.ConditionTrue && !p.handle.used.Load() && p.copy.Untouched()
 }
 
 // callUnobserved calls the function on a copy whose verdict is for an older generation.

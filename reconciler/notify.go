@@ -47,7 +47,7 @@ func (p *pass[T]) transitionTo(v verdict.Verdict) Transition {
 		return news
 	}
 	news.Since = p.r.opts.Clock.Now()
-	if stored, _ := p.r.rules.Stored(p.session.Object()); stored != nil && stored.Status != metav1.ConditionTrue {
+	if stored := p.r.rules.Stored(p.session.Object()).Ready; stored != nil && stored.Status != metav1.ConditionTrue {
 		news.Since = stored.LastTransitionTime.Time
 	}
 	return news

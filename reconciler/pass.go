@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/headway/headway/internal/commit"
+	"github.com/headway/headway/internal/shape"
 	"github.com/headway/headway/internal/status"
 	"github.com/headway/headway/internal/verdict"
 	"github.com/headway/headway/progress"
@@ -21,6 +22,7 @@ type pass[T progress.Object] struct {
 	copy    status.Copy[T]    // The author's copy of the object.
 	handle  Pass              // Its run is nil until the records are loaded.
 
+	found    verdict.Stored // The verdict that the pass began with.
 	arrival  arrival
 	requests requests          // What the annotations ask for.
 	outputs  status.Outputs[T] // What each Once step set in the status.
@@ -39,10 +41,12 @@ type ending struct {
 }
 
 func (r *Reconciler[T]) newPass(m *memory, obj T, arrival arrival, live bool) *pass[T] {
-	start := status.Detach(obj)
-	p := &pass[T]{r: r, memory: m, arrival: arrival, requests: r.requestsOf(obj)}
-	p.session, p.copy = r.server.Open(start, &m.known, live), status.NewCopy(obj, start, &r.ignore)
-	p.handle.pass = p
+	p := new(pass[T])
+	p.r, p.memory, p.arrival, p.requests, p.handle.pass = r, m, arrival, r.requestsOf(obj), p
+	view, _ := shape.StatusOf(obj)
+	p.found = r.rules.StoredIn(view, obj.GetGeneration()) // It points into the status that the snapshot takes over.
+	p.copy.Follow(obj, view, &r.ignore)
+	p.session.Open(r.server, p.copy.Start(), &m.known, live)
 	return p
 }
 
@@ -147,9 +151,13 @@ func (p *pass[T]) settled(v verdict.Verdict) bool {
 		if v.Own != nil && p.memory.habits.Doubt(p.copy.Object()) != nil { // The save settles whose Ready that is.
 			return false
 		}
-		written, err := p.r.rules.Write(p.copy.Object(), v, time.Time{})
-		if written.Changed || err != nil || p.r.opts.Phase == nil {
-			return !written.Changed && err == nil
+		if !p.found.Shows(&v, p.generation()) || !p.copy.FromStart() {
+			if written, err := p.r.rules.Write(p.copy.Object(), v, time.Time{}); written.Changed || err != nil {
+				return false
+			}
+		}
+		if p.r.opts.Phase == nil {
+			return true
 		}
 		p.r.opts.Phase(p.copy.Object(), stateOf(v.Outcome))
 	}
@@ -158,7 +166,7 @@ func (p *pass[T]) settled(v verdict.Verdict) bool {
 
 // fresh reports whether the generation had no verdict.
 func (p *pass[T]) fresh() bool {
-	return p.r.rules.Role != verdict.Silent && !p.r.rules.Judges(p.copy.Start(), p.generation())
+	return p.r.rules.Role != verdict.Silent && !p.found.Judges(p.generation())
 }
 
 func (p *pass[T]) generation() int64 { return p.copy.Start().GetGeneration() }

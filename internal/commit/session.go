@@ -42,15 +42,14 @@ const (
 	deleted                // The object is gone.
 )
 
-// Open begins a session with a snapshot of the object, from the cache or else live.
-func (s *Server[T]) Open(snapshot T, known *Known, live bool) Session[T] {
-	session := Session[T]{server: s, known: known, generation: snapshot.GetGeneration(), object: snapshot}
+// Open begins the session with a snapshot of the object, from the cache or else live.
+func (s *Session[T]) Open(server *Server[T], snapshot T, known *Known, live bool) {
+	s.server, s.known, s.generation, s.object = server, known, snapshot.GetGeneration(), snapshot
 	if live {
-		session.view = verified
+		s.view = verified
 	} else if known.version == snapshot.GetResourceVersion() {
-		session.view = remembered
+		s.view = remembered
 	}
-	return session
 }
 
 // Object returns the metadata and status on the server. The caller must not edit them.

@@ -27,7 +27,7 @@ type sent struct {
 // write is one try at a change: the steps' tags, the status, the metadata, and then the
 // store. So no step is recorded as done while its outputs are lost. It adds to what earlier tries came to.
 func (s *Session[T]) write(ctx context.Context, c Change[T], result Result, try attempt) (_ Result, out sent) {
-	if _, judged := s.server.Rules.Stored(s.object); c.Metadata == nil && s.generation < judged && judged <= s.object.GetGeneration() {
+	if judged := s.server.Rules.Stored(s.object).Generation; c.Metadata == nil && s.generation < judged && judged <= s.object.GetGeneration() {
 		result.Failure = staleRecords // Another process has judged a later generation.
 		return result, out
 	}

@@ -12,8 +12,9 @@ import (
 
 // Differing returns the fields of the status, ledgers aside, in which two objects of
 // one type differ in memory. They may still be the same as JSON.
-func Differing[T shape.Object](a, b T) (names []string) {
-	first, second := view(a), view(b)
+func Differing[T shape.Object](a, b T) []string { return differing(view(a), view(b)) }
+
+func differing(first, second shape.Status) (names []string) {
 	fields := first.Fields()
 	for i := range fields {
 		if f := &fields[i]; !holdsLedgers(f) && !same(first.Value(f, false), second.Value(f, false)) {

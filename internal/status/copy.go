@@ -16,6 +16,7 @@ import (
 // puts back what steps had left there.
 type Copy[T shape.Object] struct {
 	obj          T
+	status       shape.Status // Of obj.
 	ignore       *Ignore
 	start, saved T          // Snapshots from the start of the pass, and from its last save.
 	version      string     // The resource version that the pass last gave obj.
@@ -23,10 +24,18 @@ type Copy[T shape.Object] struct {
 	mark, found  string     // The very string that was obj's resource version then, and the one that is now.
 }
 
-// NewCopy starts to follow obj. The snapshot is of obj as it is now.
-func NewCopy[T shape.Object](obj, snapshot T, ignore *Ignore) Copy[T] {
-	return Copy[T]{obj: obj, ignore: ignore, start: snapshot, saved: snapshot, version: obj.GetResourceVersion()}
+// Follow starts to follow obj, which has the status.
+func (c *Copy[T]) Follow(obj T, status shape.Status, ignore *Ignore) {
+	c.obj, c.status, c.ignore, c.version = obj, status, ignore, obj.GetResourceVersion()
+	c.start = detach(obj, status)
+	c.saved = c.start
 }
+
+// Status returns the status of the author's copy.
+func (c *Copy[T]) Status() shape.Status { return c.status }
+
+// FromStart reports whether changes are still counted from the start of the pass.
+func (c *Copy[T]) FromStart() bool { return shape.Object(c.saved) == shape.Object(c.start) }
 
 // Object returns the author's copy.
 func (c *Copy[T]) Object() T { return c.obj }
@@ -45,7 +54,7 @@ func (c *Copy[T]) Fetched() string {
 // Untouched reports, without encoding anything, whether there is no change to save.
 func (c *Copy[T]) Untouched() bool {
 	c.restoreOutputs()
-	return c.Fetched() == "" && Differing(c.obj, c.saved) == nil
+	return c.Fetched() == "" && differing(c.status, view(c.saved)) == nil
 }
 
 // Unsaved returns what the author changed in the status since the last save.
@@ -108,7 +117,7 @@ func (c *Copy[T]) Advance(from, to string) (advanced bool) {
 // client decodes into new memory, and what is edited in place is the author's too.
 func (c *Copy[T]) KeepOutputs() {
 	c.restoreOutputs()
-	if c.outputs = view(c.obj).Keep(c.outputs); c.mark == "" {
+	if c.outputs = c.status.Keep(c.outputs); c.mark == "" {
 		c.mark = strings.Clone(c.found)
 		c.obj.SetResourceVersion(c.mark)
 	}

@@ -68,11 +68,11 @@ func copyJSON(value any) any {
 	return value
 }
 
-// Detach gives obj a status and metadata of its own, and returns a snapshot with those that
+// detach gives obj a status and metadata of its own, and returns a snapshot with those that
 // it had. A cache that is told not to copy shares them with every reader.
-func Detach[T shape.Object](obj T) (snapshot T) {
+func detach[T shape.Object](obj T, s shape.Status) (snapshot T) {
 	snapshot = shape.WithStatusOf(obj, obj)
-	if s := view(obj); s.Inline() && !copyFields(s, s) {
+	if s.Inline() && !copyFields(s, s) {
 		cloneFinalizers(obj)
 		cloneTags(obj)
 		return snapshot

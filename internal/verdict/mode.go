@@ -73,31 +73,6 @@ func (m Mode) Ignore() status.Ignore {
 	}
 }
 
-// Stored returns the controller's condition, which the caller must not edit, and the
-// generation that it judges.
-func (m Mode) Stored(obj shape.Object) (*metav1.Condition, int64) {
-	if m.Role == Silent {
-		return nil, 0
-	}
-	view, _ := shape.StatusOf(obj)
-	c, _ := view.Condition(m.Own()[0])
-	switch {
-	case c == nil:
-		return nil, 0
-	case m.Role == Second && !view.StampsConditions(): // Nothing says that it is old.
-		return c, obj.GetGeneration()
-	case m.Role == Second: // observedGeneration is the main controller's.
-		return c, c.ObservedGeneration
-	}
-	return c, view.Judged(c)
-}
-
-// Judges reports whether obj has a verdict for the generation.
-func (m Mode) Judges(obj shape.Object, generation int64) bool {
-	c, judged := m.Stored(obj)
-	return c != nil && judged == generation
-}
-
 // Backdate makes obj's verdict look like that of the generation before. The function that it
 // returns takes that back, except in a condition that has been set anew.
 func (m Mode) Backdate(obj shape.Object) (undo func()) {

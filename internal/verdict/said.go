@@ -20,7 +20,8 @@ import (
 // pass writes starts with "not ready". The function's next Ready then differs from the
 // stored one, and one that does not differ was not the function's.
 func (r *Rules) Said(obj, start, stored shape.Object) (wording *metav1.Condition, err error) {
-	ready, judged := r.Stored(obj)
+	now := r.Stored(obj)
+	ready, judged := now.Ready, now.Generation
 	if ready == nil {
 		return nil, nil
 	}
@@ -39,6 +40,15 @@ func (r *Rules) Said(obj, start, stored shape.Object) (wording *metav1.Condition
 		mark.Class = retry.ClassTerminal
 	}
 	return nil, mark.Wrap(errors.New(text.Explain("not ready", ready.Message)))
+}
+
+// StandsIn reports whether the stored Ready is True, and the same in a later status. [Rules.Said] then has nothing to say.
+func (s Stored) StandsIn(view shape.Status) bool {
+	if s.Ready == nil || s.Ready.Status != metav1.ConditionTrue {
+		return false
+	}
+	later, _ := view.Condition(s.Ready.Type)
+	return later != nil && *later == *s.Ready
 }
 
 // writtenByPass reports whether ready is obj's, and repeats its cause as a pass would.

@@ -135,7 +135,7 @@ func (r *Rules) Write(obj shape.Object, v Verdict, now time.Time) (w Written, er
 		w.Changed, err = r.pause(obj, v.Outcome, now)
 		return w, err
 	}
-	if v.Scope == Final && v.Outcome == nil && v.Wording == nil && (v.Own == nil || v.Own.Ready == nil) && r.showsSuccess(obj) {
+	if r.Stored(obj).Shows(&v, obj.GetGeneration()) {
 		return Written{Concluded: true}, nil
 	}
 	w.Changed = r.unpause(obj)
@@ -153,36 +153,19 @@ func (r *Rules) Write(obj shape.Object, v Verdict, now time.Time) (w Written, er
 	return w, err
 }
 
-// showsSuccess is a shortcut for the settled pass: one look at the conditions in place of seven.
-func (r *Rules) showsSuccess(obj shape.Object) (ready bool) {
-	view, _ := shape.StatusOf(obj)
-	if observed, _ := view.ObservedGeneration(); r.Role != Main || observed != obj.GetGeneration() {
-		return false
-	}
-	all := view.Conditions()
-	for i := range all {
-		switch c := &all[i]; {
-		case c.Type == conditions.Ready:
-			ready = c.Status == metav1.ConditionTrue && c.ObservedGeneration == obj.GetGeneration() && c.Reason != "" && !c.LastTransitionTime.IsZero()
-		case c.Type == conditions.Reconciling, c.Type == conditions.Stalled, isOwnPause(c):
-			return false
-		}
-	}
-	return ready
-}
-
 // against returns the outcome to write over what obj holds, if any. A verdict that is not final
 // replaces one for the same generation only if that is outdated, or with a failure no less grave.
 func (r *Rules) against(obj shape.Object, v Verdict) (outcome error, replaces bool) { //nolint:revive // The error is the value here.
 	if v.Scope == Final {
 		return v.Outcome, true
 	}
-	switch stored, judged := r.Stored(obj); {
-	case stored == nil, judged != obj.GetGeneration(),
-		stored.Status != metav1.ConditionTrue && (stored.Reason == reasonProgressing || slices.Contains(v.mended, stored.Reason)):
+	stored := r.Stored(obj)
+	switch ready := stored.Ready; {
+	case !stored.Judges(obj.GetGeneration()),
+		ready.Status != metav1.ConditionTrue && (ready.Reason == reasonProgressing || slices.Contains(v.mended, ready.Reason)):
 		return v.Outcome, true
 	case v.vague: // Ready is written again, to add the stamp if an earlier controller left none.
-		return nil, stored.Status == metav1.ConditionTrue
+		return nil, ready.Status == metav1.ConditionTrue
 	}
 	return v.Outcome, r.Role != Main || !conditions.IsTrue(obj, conditions.Stalled) || retry.IsTerminal(v.Outcome)
 }
@@ -193,7 +176,7 @@ func (r *Rules) conclude(obj shape.Object, own *Own, outcome error, now time.Tim
 	} else if r.Role == Main {
 		return conditions.ConcludeAt(obj, outcome, now)
 	}
-	if outcome == nil && conditions.IsTrue(obj, r.Condition) && r.Judges(obj, obj.GetGeneration()) {
+	if outcome == nil && conditions.IsTrue(obj, r.Condition) && r.Stored(obj).Judges(obj.GetGeneration()) {
 		return false, nil
 	}
 	c := conditions.FromError(r.Condition, outcome)
