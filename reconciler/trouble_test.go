@@ -287,7 +287,7 @@ func TestThousandsOfFailingKeysShowTheirError(t *testing.T) {
 	assert.NotEqual(t, "RecordsTooLarge", f.condition("Ready").Reason)
 	assert.Equal(t, 4000, f.calls["member"])
 	f.failing("member", nil).Settle()
-	assert.Equal(t, []kstatus.Status{kstatus.InProgress, kstatus.Current}, f.verdicts())
+	f.expect(kstatus.Current)
 }
 
 func TestFailedCheckpointIsSavedWithItsVerdict(t *testing.T) {

@@ -3,6 +3,7 @@ package reconciler
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -97,6 +98,9 @@ func (p *pass[T]) judgeWrapped(answer verdict.Answer) (err error) {
 	if doubt == nil {
 		doubt = habits.Confirm(verdict.Call{RequeueAfter: answer.RequeueAfter, Quiet: quiet}, func() bool { return err == nil && p.readyWhen(p.own()) == nil })
 	}
+	if doubt == nil && err == nil && !quiet {
+		doubt = p.advancing()
+	}
 	if doubt != nil {
 		p.handle.requeueAfter(soon)
 		return doubt
@@ -107,12 +111,28 @@ func (p *pass[T]) judgeWrapped(answer verdict.Answer) (err error) {
 	return err
 }
 
+// advancing returns an error for a call that has moved an unready object to a phase of unknown meaning. Many
+// functions do one phase per call, and count on their write to bring the next.
+func (p *pass[T]) advancing() error {
+	if p.found.Success && p.found.Judges(p.generation()) || !p.onlyStatusSays() {
+		return nil
+	}
+	if e := health.NewPhase(p.copy.Start(), p.copy.Object(), p.noEvidence()); e.Name != "" {
+		return retry.Waiting(errors.New(e.Message()+", and the reconciler is to run again"), retry.Reason("Progressing"))
+	}
+	return nil
+}
+
+// onlyStatusSays reports whether neither an option nor a Ready of the function's own says what ready means.
+func (p *pass[T]) onlyStatusSays() bool {
+	return p.r.opts.ReadyWhen == nil && len(p.r.rules.Ready) == 0 && p.memory.habits.Own(p.copy.Object()).Ready == nil
+}
+
 // mayHavePrepared reports whether a call has changed the metadata, and shown no work. Beside a new
 // finalizer, only a status that says something of readiness shows work.
 func (p *pass[T]) mayHavePrepared(newer T, quiet bool) bool {
-	obj := p.copy.Object()
-	return p.metadataDiffers(newer) && (quiet || p.gainedFinalizer(newer) && p.r.opts.ReadyWhen == nil && len(p.r.rules.Ready) == 0 &&
-		p.memory.habits.Own(obj).Ready == nil && health.Read(obj, p.noEvidence()).Sign == health.Unknown)
+	return p.metadataDiffers(newer) &&
+		(quiet || p.gainedFinalizer(newer) && p.onlyStatusSays() && health.Read(p.copy.Object(), p.noEvidence()).Sign == health.Unknown)
 }
 
 // metadataDiffers reports whether a newer version has other finalizers, labels or annotations than

@@ -273,18 +273,13 @@ func TestOwnFinalizerBranchRunsAndIsNeverReady(t *testing.T) {
 }
 
 func TestFunctionIsNotCalledForTheGarbageCollectorsFinalizer(t *testing.T) {
-	for _, collectors := range []string{metav1.FinalizerOrphanDependents, metav1.FinalizerDeleteDependents} {
-		t.Run(collectors, func(t *testing.T) {
-			f := newFixture(t)
-			f.adopt(func(context.Context, widget) (time.Duration, error) { return 0, nil }, withFinalizers(collectors)).Settle()
-			clear(f.calls)
-			f.Delete()
-			f.Advance(time.Minute)
-			f.poke()
-			f.expect(kstatus.Terminating)
-			assert.Equal(t, []string{collectors}, f.Object().Finalizers)
-			assert.Empty(t, f.calls)
-		})
+	for held, want := range map[string]bool{metav1.FinalizerOrphanDependents: false, metav1.FinalizerDeleteDependents: false, "example.com/own": true} {
+		called := false
+		s, r := newShelf(t, 1, options{Reconcile: reconciler.Wrap(func(context.Context, widget) (time.Duration, error) { called = true; return 0, nil })})
+		s.objects["0"].Finalizers, s.objects["0"].DeletionTimestamp = []string{held}, &metav1.Time{Time: time.Now()}
+		_, err := r.Reconcile(t.Context(), firstKey)
+		require.NoError(t, err)
+		assert.Equal(t, want, called, held)
 	}
 }
 

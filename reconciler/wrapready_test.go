@@ -1,17 +1,24 @@
 package reconciler_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/headway/headway/conditions"
+	databasev1 "github.com/headway/headway/examples/database/api/v1"
 	"github.com/headway/headway/kstatus"
+	"github.com/headway/headway/reconciler"
+	"github.com/headway/headway/reconciler/reconcilertest"
 	"github.com/headway/headway/retry"
+	"github.com/headway/headway/storage"
 )
 
 func TestUnmetReadyListHoldsBackAWrappedFunction(t *testing.T) {
@@ -85,5 +92,33 @@ func TestReadyWhenDecidesBeforeTheFunctionsOwnReady(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestPhaseOfUnknownMeaningIsReadyOnlyOnceItStays(t *testing.T) {
+	type database = *databasev1.Database
+	for _, writes := range []bool{false, true} {
+		publish, scheme := errBoom, runtime.NewScheme()
+		require.NoError(t, databasev1.AddToScheme(scheme))
+		s := reconcilertest.New(t, reconcilertest.Config[database]{Scheme: scheme, Options: func(s *reconcilertest.Sim[database]) reconciler.Options[database] {
+			return reconciler.Options[database]{Name: name, Store: storage.Status(), Reconcile: reconciler.Wrap(func(ctx context.Context, db database) (time.Duration, error) {
+				if db.Status.Phase == "Publishing" && publish != nil {
+					return 0, publish
+				}
+				next := map[string]string{"": "Allocating", "Allocating": "Publishing"}[db.Status.Phase]
+				if db.Status.Phase = cmp.Or(next, "Running"); writes {
+					return 0, s.Client().Status().Update(ctx, db)
+				}
+				return 0, nil
+			})}
+		}})
+		s.Create(&databasev1.Database{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "db"}})
+		assert.Equal(t, "Publishing", s.Advance(time.Minute).Status.Phase)
+		for _, entry := range s.Timeline() {
+			assert.Equal(t, kstatus.InProgress, entry.Verdict().Status)
+		}
+		publish = nil
+		assert.Equal(t, "Running", s.Settle().Status.Phase)
+		assert.True(t, conditions.IsReady(s.Object()))
 	}
 }

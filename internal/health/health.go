@@ -84,6 +84,18 @@ func Read(obj shape.Object, ignore Ignore) Evidence {
 	return e
 }
 
+// NewPhase returns the phase or state that obj has and an earlier version lacks, if that is one
+// word and nothing in the status says whether obj is ready. The Name is empty if there is none.
+func NewPhase(earlier, obj shape.Object, ignore Ignore) Evidence {
+	for _, f := range summaryFields {
+		value := shape.Scalar(obj, "status", f.name)
+		if value != shape.Scalar(earlier, "status", f.name) && isWord(value) && !slices.Contains(ignore.Fields, f.name) && Read(obj, ignore).Sign == Unknown {
+			return Evidence{Name: f.path, Value: value}
+		}
+	}
+	return Evidence{}
+}
+
 // OfCondition returns one of obj's conditions as evidence.
 func OfCondition(obj shape.Object, c *metav1.Condition, sign Sign) Evidence {
 	return Evidence{Sign: sign, Age: age(obj, c.ObservedGeneration), Name: c.Type, Value: string(c.Status), Reason: c.Reason, Detail: c.Message}

@@ -138,6 +138,10 @@ func signOfValue(value string) Sign {
 	return Unknown
 }
 
+func isWord(value string) bool {
+	return value != "" && !strings.ContainsFunc(value, func(r rune) bool { return !unicode.IsLetter(r) && r != '-' && r != '_' })
+}
+
 func isBusy(word string) bool {
 	starts := func(start string) bool { return strings.HasPrefix(word, start) }
 	ends := func(end string) bool { return strings.HasSuffix(word, end) }
