@@ -37,6 +37,8 @@ type call struct {
 	undated bool
 	// key is its key, in an Each.
 	key string
+	// undoes is the name of that key's record, for a removal.
+	undoes string
 	// op is set for an operation step.
 	op *operation
 	// repeatUpTo voids a success that is no later: a parent repeats on its interval.

@@ -1,11 +1,8 @@
 package progress
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
-
-	"github.com/headway/headway/internal/shape"
 )
 
 // onceParent returns the depth of the outermost running Once, or zero. When that is done, no
@@ -40,7 +37,7 @@ func (r *Run) checkKeys(keys []string) error {
 	if r.parentValues(depth, "").IsSuperset(wanted) {
 		return nil
 	}
-	if spec, _ := shape.DesiredJSON(r.under.obj); !valuesIn([]any{json.RawMessage(spec)}).IsSuperset(wanted) {
+	if !valuesIn([]any{r.desired()}).IsSuperset(wanted) {
 		return nil
 	}
 	return r.unreachable(depth, "its keys come from the spec but are not in its parent's input, and a change would be missed")

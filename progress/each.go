@@ -3,6 +3,8 @@ package progress
 import (
 	"context"
 	"errors"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // keyHandler is the work for one key.
@@ -52,6 +54,10 @@ func each[O Option](ctx context.Context, r *Run, name string, once bool, keys []
 	source := g.name
 	switch {
 	case !g.removable():
+		if inCleanup(g.name) {
+			undoing := r.undoing()
+			undoing.lists = append(undoing.lists, list{name, sets.New(keys...)})
+		}
 	case inCleanup(g.name) && len(keys) == 0: // It can only mean the keys of the reconcile function.
 		if err := r.unread(); err != nil {
 			return err

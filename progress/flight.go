@@ -27,9 +27,10 @@ func (f flight) storeIn(rec *Record) {
 
 // operation makes one request about an operation: a start or a poll. It touches nothing of the run.
 type operation struct {
-	start  func(ctx context.Context) (token any, err error)
-	poll   func(ctx context.Context, token string) (ended bool, err error)
-	decode func(flight) error // Hands the tokens to start and to the caller.
+	start    func(ctx context.Context) (token any, err error)
+	poll     func(ctx context.Context, token string) (ended bool, err error)
+	decode   func(flight) error // Hands the tokens to start and to the caller.
+	keyFirst bool
 
 	classifiers []retry.Classifier
 	now         func() time.Time

@@ -95,11 +95,7 @@ func (r *Run) dropTree(ctx context.Context, name string) {
 // It looks from the running handler outwards, for a step that has what is wanted.
 func (r *Run) locate(path string, wanted func(name string) bool) string {
 	for i := len(r.frames) - 1; i >= 0; i-- {
-		parent := strings.TrimSuffix(r.frames[i].name, removalSuffix)
-		if parent = strings.TrimPrefix(parent, cleanupName+"/"); parent == cleanupName {
-			parent = bodyName
-		}
-		if name := r.find(parent, path); name != "" && wanted(name) {
+		if name := r.find(r.frames[i].undone(), path); name != "" && wanted(name) {
 			return name
 		}
 	}

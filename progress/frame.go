@@ -1,7 +1,9 @@
 package progress
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -28,13 +30,21 @@ type frame struct {
 
 // given is what few steps pass on to those inside them. It is never edited.
 type given struct {
-	key        string
-	inputs     []any
-	every      time.Duration
-	repeatUpTo time.Time
+	key, undoes string
+	inputs      []any
+	every       time.Duration
+	repeatUpTo  time.Time
 }
 
 var nothingGiven given
+
+// undone returns the part of the reconcile function that a removal, or cleanup or a step of it, is after.
+func (f *frame) undone() string {
+	if f.name == cleanupName {
+		return bodyName
+	}
+	return cmp.Or(f.undoes, strings.TrimPrefix(f.name, cleanupName+"/"))
+}
 
 // note records how a step inside the handler ended, and returns its error.
 func (f *frame) note(problem *StepError, open, optional bool) error {

@@ -38,7 +38,7 @@ func (r *Run) invoke(ctx context.Context, c *call, t *turn, h Handler) {
 	f = r.await(depth)
 	if err != nil {
 		end.err, _ = r.ownError(err, nil)
-	} else if f.sought != nil && r.hook.Unread != nil {
+	} else if f.sought != nil && f.sought.unread {
 		end.err = r.hook.Unread
 	} else if len(r.records.sorted) > 0 {
 		r.checkOwed(f)

@@ -14,12 +14,13 @@ import (
 // member is what sets one key's call apart from the group's.
 type member struct {
 	key, name, digest, kept string
+	undoes                  string
 	inputs                  []any
 	result                  result
 }
 
 func (c *call) become(m *member) {
-	c.key, c.name, c.digest, c.kept, c.inputs, c.result = m.key, m.name, m.digest, m.kept, m.inputs, m.result
+	c.key, c.name, c.digest, c.kept, c.undoes, c.inputs, c.result = m.key, m.name, m.digest, m.kept, m.undoes, m.inputs, m.result
 }
 
 // What the stores have room for, and what a success takes beside its name.
@@ -51,7 +52,7 @@ func (g *group) members(keys []string) ([]member, error) {
 		if err := g.run.setInput(&c); err != nil {
 			return nil, fmt.Errorf("at %q, %w", c.name, err)
 		}
-		members = append(members, member{key, c.name, c.digest, c.kept, c.inputs, c.result})
+		members = append(members, member{key: key, name: c.name, digest: c.digest, kept: c.kept, inputs: c.inputs, result: c.result})
 		size += len(c.name) + recordSize
 	}
 	g.undated = size > ledgerRoom && g.every == 0 // Only an interval needs the time.

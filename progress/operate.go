@@ -1,6 +1,12 @@
 package progress
 
-import "context"
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/headway/headway/retry"
+)
 
 // unknownInput starts the digest of an operation whose start may have been sent with either
 // of two inputs. It equals no input's digest, so another operation always follows.
@@ -60,7 +66,7 @@ func (r *Run) announce(c *call, rec *Record, first []Record) []Record {
 func (r *Run) request(ctx context.Context, c *call, owner string, h Handler) (problem *StepError, open, started bool) {
 	o, rec := c.op, r.records.get(owner)
 	o.classifiers, o.now = r.tracker.opts.Classifiers, r.tracker.opts.Clock.Now
-	o.flight, o.unanswered, o.last = flightOf(rec), rec.Starting != "" && owner == c.name, lastPoll{retry: r.under.retry}
+	o.flight, o.unanswered, o.last = flightOf(rec), rec.Starting != "" && (owner == c.name || r.refusalProvesNothing(c, rec)), lastPoll{retry: r.under.retry}
 	if rec.Token != "" {
 		if own := r.records.get(c.name); own.State == Waiting {
 			o.reason, o.backoff = own.Reason, c.policy.Poll(r.now().Sub(own.WaitingSince.Time()), r.random())
@@ -87,6 +93,13 @@ func (r *Run) request(ctx context.Context, c *call, owner string, h Handler) (pr
 		return r.cutShort(c.name, nil), true, true
 	}
 	return problem, open, started
+}
+
+// refusalProvesNothing reports whether Settle may repeat an unanswered start with another input, which
+// the other system can refuse although it took the first. A retry request overrules that.
+func (r *Run) refusalProvesNothing(c *call, rec *Record) bool {
+	edited := strings.HasPrefix(rec.InputDigest, unknownInput) || rec.SpecDigest != "" && r.under.edited(rec)
+	return edited && !c.op.keyFirst && !r.overruled(r.records.get(c.name))
 }
 
 // deliver hands the tokens in the owner's record to the caller.
@@ -127,6 +140,9 @@ func (r *Run) settleNamed(ctx context.Context, path string, o *operation, advanc
 		}
 		if !o.flight.open() {
 			return nil
+		} else if o.flight.starting != "" && retry.IsTerminal(err, o.classifiers...) {
+			return retry.Terminal(fmt.Errorf("an earlier start with another input may have gone through, and is refused now: "+
+				"undo the edit to find out; a retry request goes on regardless: %w", err), retry.Reason(reasonUnsettled))
 		}
 		return err
 	}

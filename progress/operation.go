@@ -29,6 +29,9 @@ type Operation[T any] struct {
 	//
 	// Only true ends an operation, so return it also for one that the other system has forgotten.
 	Poll func(ctx context.Context, token T) (ended bool, err error)
+	// KeyFirst says that the other system answers a key that it knows before it validates the request.
+	// A terminal error from Start then proves that no earlier call with that key went through.
+	KeyFirst bool
 }
 
 // Tokens holds the tokens of a step's ended operations. A field is zero if there is no such operation.
@@ -61,6 +64,7 @@ func (op Operation[T]) Settle(ctx context.Context, r *Run, name string) (Tokens[
 // untyped returns the operation with its tokens as JSON, and its handler, which is nil if a function is.
 func (op Operation[T]) untyped(left *Tokens[T]) (*operation, Handler) {
 	o := &operation{
+		keyFirst: op.KeyFirst,
 		decode: func(f flight) error {
 			*left = Tokens[T]{}
 			return cmp.Or(decodeToken(f.succeeded, &left.Succeeded), decodeToken(f.failed, &left.Failed))

@@ -153,7 +153,7 @@ func (g *group) remove(ctx context.Context, leavers []leaver) (*StepError, bool)
 	}}
 	members, results := make([]member, len(leavers)), g.keyed.results
 	for i, l := range leavers {
-		members[i] = member{key: l.key, name: g.name + "/" + lastName(l.name) + removalSuffix}
+		members[i] = member{key: l.key, undoes: l.name, name: g.name + "/" + lastName(l.name) + removalSuffix}
 		if results == nil {
 			continue
 		}

@@ -28,8 +28,8 @@ func (s *stack) push(c *call, attempt *running, repeatUpTo time.Time) (f *frame,
 	f = &s.frames[depth]
 	f.name, f.label, f.digest, f.attempt, f.given = c.name, c.label, c.digest, attempt, &nothingGiven
 	f.once, f.batched, f.optional, f.sealed = c.once && !c.root, c.batched, c.optional, c.op != nil
-	if c.key != "" || c.inputs != nil || c.every != 0 || !repeatUpTo.IsZero() {
-		f.given = &given{c.key, c.inputs, c.every, repeatUpTo}
+	if c.key != "" || c.undoes != "" || c.inputs != nil || c.every != 0 || !repeatUpTo.IsZero() {
+		f.given = &given{c.key, c.undoes, c.inputs, c.every, repeatUpTo}
 	}
 	if depth > 0 {
 		outer := &s.frames[depth-1]

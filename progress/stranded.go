@@ -3,8 +3,12 @@ package progress
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/headway/headway/internal/shape"
 )
@@ -16,24 +20,58 @@ import (
 //		p.Each(ctx, "users", spec.Users, add, OnRemove(remove))
 //	}
 
-// specValues returns the values and map keys in the object's spec.
-func (r *Run) specValues() values {
-	spec, _ := shape.DesiredJSON(r.under.obj)
-	return valuesFrom([]any{json.RawMessage(spec)})
+// desired returns the object's spec and the like, as JSON values.
+func (r *Run) desired() (root map[string]any) {
+	data, _ := shape.DesiredJSON(r.under.obj)
+	_ = utiljson.Unmarshal(data, &root) // It was just encoded.
+	return root
 }
 
-// noteListed records whether all keys of a group are in the spec. Only then does a key that is
-// missing from the spec prove that it has left.
+// holders returns the paths of the innermost fields that each hold all the values.
+func holders(path []string, node any, wanted values) (paths [][]string) {
+	if !valuesFrom([]any{node}).IsSuperset(wanted) {
+		return nil
+	}
+	fields, _ := node.(map[string]any)
+	if names := slices.Sorted(maps.Keys(fields)); !valuesIn([]any{names}).IsSuperset(wanted) {
+		for _, name := range names {
+			paths = append(paths, holders(append(slices.Clip(path), name), fields[name], wanted)...)
+		}
+	}
+	if len(paths) == 0 || len(paths) > maxHolders {
+		return [][]string{path}
+	}
+	return paths
+}
+
+const maxHolders = 4
+
+// noteListed records where in the spec all keys of a group are, if they are. Only then does a key
+// that is missing there prove that it has left.
 func (g *group) noteListed(members []member) {
 	keys := make([]string, len(members))
 	for i := range members {
 		keys[i] = members[i].key
 	}
 	note := noRecord
-	if len(keys) > 0 && g.removable() && !g.optional && !inCleanup(g.name) && g.run.specValues().IsSuperset(valuesIn([]any{keys})) {
-		note.State = Succeeded
+	if len(keys) > 0 && g.removable() && !g.optional && !inCleanup(g.name) {
+		if paths := holders(nil, g.run.desired(), valuesIn([]any{keys})); paths != nil {
+			note.State = Succeeded
+			note.Result, _ = encodeResult(paths) // Empty stands for all of the spec.
+		}
 	}
 	g.run.records.put(listedPrefix+g.name, &note)
+}
+
+// listedValues returns the values and map keys at the paths in a note.
+func (r *Run) listedValues(note *Record) values {
+	paths, root := [][]string{nil}, r.desired()
+	_ = json.Unmarshal([]byte(note.Result), &paths)
+	nodes := make([]any, len(paths))
+	for i, path := range paths {
+		nodes[i], _, _ = unstructured.NestedFieldNoCopy(root, path...)
+	}
+	return valuesFrom(nodes)
 }
 
 // checkListed stalls a body that has finished without calling a group, if a key of that group has left the spec.
@@ -47,7 +85,7 @@ func (r *Run) checkListed(f *frame) {
 		if r.called.has(group) || r.records.get(notes[i].Name).State == "" {
 			continue
 		}
-		spec := r.specValues()
+		spec := r.listedValues(&notes[i])
 		for _, rec := range below(r.records.sorted, group+"/") {
 			if key, ok := keyOf(&rec); ok && r.records.get(rec.Name).Removable && childOf(group+"/", rec.Name) == rec.Name && !spec.IsSuperset(valuesIn([]any{key})) {
 				_ = f.note(r.newStepError(group, stalled, reasonSkipped, fmt.Sprintf("step %q has keys to remove, but was skipped", group),

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/headway/headway/retry"
 )
 
@@ -15,12 +17,37 @@ type sought struct {
 	missed  []string // Those that match no step.
 	settled []string // The steps that Settle has found, and "" for each that it has not.
 	unknown string   // One that no Each is known to have.
+	lists   []list   // Its own calls of Each.
+	unread  bool     // It has looked for records that could not be read.
+}
+
+// list is an Each of cleanup's, with no OnRemove.
+type list struct {
+	name string
+	keys sets.Set[string]
+}
+
+// passedOver returns the name of an Each that seems to undo a removable key's step, as "delete-users"
+// does for "users", and was not given that key.
+func (s *sought) passedOver(rec *Record) (name string) {
+	if s == nil || !rec.Removable {
+		return ""
+	}
+	key, _ := keyOf(rec)
+	for _, l := range s.lists {
+		if strings.Contains(l.name, lastName(parentName(rec.Name))) {
+			if name = l.name; l.keys.Has(key) {
+				return ""
+			}
+		}
+	}
+	return name
 }
 
 // undoing returns the notes of the innermost removal that is running, or else of the outermost handler.
 func (s *stack) undoing() *sought {
 	i := len(s.frames) - 1
-	for i > 0 && !strings.HasSuffix(s.frames[i].name, removalSuffix) {
+	for i > 0 && s.frames[i].undoes == "" {
 		i--
 	}
 	if s.frames[i].sought == nil {
@@ -33,24 +60,22 @@ func (s *stack) undoing() *sought {
 // undo. The handler fails with it too, whatever it returns.
 func (r *Run) unread() error {
 	if r.hook.Unread != nil {
-		r.undoing()
+		r.undoing().unread = true
 	}
 	return r.hook.Unread
 }
 
 // unsettled returns an error for a cleanup or a removal that has finished while an operation may be running,
-// and making something that would be left behind, or if Settle seems to have missed one. A retry request after
-// that error overrules it.
+// and making something that would be left behind, or if Settle seems to have missed one, or an Each a key.
+// A retry request after that error overrules it.
 func (r *Run) unsettled(f *frame, stored *Record) error {
-	scope, removal := strings.CutSuffix(f.name, removalSuffix)
-	if f.name != cleanupName && !removal || f.open {
+	if f.name != cleanupName && f.undoes == "" || f.open {
 		return nil
 	}
-	if scope = strings.TrimPrefix(scope, cleanupName+"/"); !removal {
-		scope = bodyName
+	scope := f.undone()
+	if scope == bodyName {
 		r.records.all() // Sorts this pass's records in.
 	}
-	overruled := stored.Reason == reasonUnsettled && r.under.retryRequested(stored)
 	missed := func(rec *Record) bool {
 		return rec.Operation && f.sought != nil && slices.Contains(f.sought.settled, "") && !slices.Contains(f.sought.settled, rec.Name)
 	}
@@ -60,10 +85,13 @@ func (r *Run) unsettled(f *frame, stored *Record) error {
 			return name != "" && strings.HasPrefix(rec.Name+"/", name+"/")
 		}
 		switch rec = *r.records.get(rec.Name); {
-		case !rec.inFlight() && !missed(&rec), inCleanup(rec.Name), strings.Contains(rec.Name, removalSuffix):
-		case overruled, slices.ContainsFunc(f.forget, forgotten):
+		case !rec.inFlight() && !missed(&rec) && f.sought.passedOver(&rec) == "", inCleanup(rec.Name), strings.Contains(rec.Name, removalSuffix):
+		case r.overruled(stored), slices.ContainsFunc(f.forget, forgotten):
 			rec.Starting, rec.Token, rec.Operation = "", "", false
 			r.records.put(rec.Name, &rec)
+		case rec.Removable:
+			return retry.Terminal(fmt.Errorf("the key of step %q has left its list and is not removed, but step %q was not given it: "+
+				"use RemoveAll, or give the key up with Forget; a retry request goes on regardless", rec.Name, f.sought.passedOver(&rec)), retry.Reason(reasonUnsettled))
 		case !rec.inFlight():
 			return retry.Terminal(fmt.Errorf("a name given to Settle matches no operation, and that of step %q is not settled: "+
 				"give Settle that name, or give the step up with Forget; a retry request goes on regardless", rec.Name), retry.Reason(reasonUnsettled))
@@ -73,4 +101,9 @@ func (r *Run) unsettled(f *frame, stored *Record) error {
 		}
 	}
 	return nil
+}
+
+// overruled reports whether a person has asked for a retry since the step stalled on something unsettled.
+func (r *Run) overruled(stored *Record) bool {
+	return stored.Reason == reasonUnsettled && r.under.retryRequested(stored)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/headway/headway/kstatus"
 	"github.com/headway/headway/progress"
 	"github.com/headway/headway/reconciler"
+	"github.com/headway/headway/retry"
 )
 
 func TestCleanupThatLeavesAnOperationRunningIsANamedError(t *testing.T) {
@@ -151,4 +152,110 @@ func TestFailedLookupOfTheKeysRemovesNone(t *testing.T) {
 	f.Advance(time.Minute)
 	f.failing("list", nil).Settle()
 	assert.Equal(t, map[string]int{"add a": 1}, f.calls)
+}
+
+func TestCleanupThatGoesByTheSpecAndMissesAKeyIsANamedError(t *testing.T) {
+	for name, c := range map[string]struct {
+		step         string
+		left         []string
+		seen, stalls bool
+	}{
+		"its removal is failing": {"keys", []string{"a"}, true, true},
+		"no pass saw it leave":   {"delete-keys", []string{"a"}, false, true},
+		"it was the last":        {"keys", nil, true, true},
+		"none has left":          {"keys", []string{"a", "b"}, true, false},
+		"the Each is for others": {"backups", []string{"a"}, true, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t).failing("remove b", errBoom)
+			f.opts.Cleanup = func(ctx context.Context, p *reconciler.Pass, w widget) error {
+				return p.Each(ctx, c.step, w.Spec.Keys, f.eachKey("delete "))
+			}
+			keyLog(f, false, "a", "b")
+			f.Settle()
+			if f.Edit(withKeys(c.left...)); c.seen {
+				f.Advance(time.Minute)
+			}
+			f.Delete()
+			if assert.Equal(t, c.stalls, f.Settle() != nil) && c.stalls {
+				assert.Contains(t, f.condition("Stalled").Message, `step "keys/b" has left its list and is not removed`)
+				f.Edit(annotate(retryKey, "1"))
+				assert.Nil(t, f.Settle())
+			}
+		})
+	}
+}
+
+func TestRemovalInsideACleanupStepFindsItsKeysOperation(t *testing.T) {
+	for _, polls := range []int{0, 5} {
+		f := newFixture(t)
+		op := progress.Operation[string]{
+			Start: func(context.Context, progress.Tokens[string]) (string, error) { return "made", nil },
+			Poll:  func(context.Context, string) (bool, error) { f.calls["poll"]++; return f.calls["poll"] > polls, nil },
+		}
+		var found progress.Tokens[string]
+		remove := func(p *reconciler.Pass) func(context.Context, string) error {
+			return func(ctx context.Context, _ string) (err error) {
+				found, err = reconciler.Settle(ctx, p, "create", op)
+				return err
+			}
+		}
+		f.opts.Cleanup = func(ctx context.Context, p *reconciler.Pass, _ widget) error {
+			return p.Once(ctx, "teardown", func(ctx context.Context) error { return p.RemoveAll(ctx, "keys", remove(p)) })
+		}
+		f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+			return p.Each(ctx, "keys", w.Spec.Keys, func(ctx context.Context, _ string) error {
+				_, err := reconciler.Operate(ctx, p, "create", op)
+				return err
+			}, progress.OnRemove(remove(p)))
+		}, withKeys("a")).Advance(0)
+		f.Delete()
+		assert.Nil(t, f.Settle())
+		assert.Equal(t, "made", found.Succeeded)
+	}
+}
+
+func TestRefusalOfAnEditedStartSaysNothingOfTheUnansweredOne(t *testing.T) {
+	for name, c := range map[string]struct {
+		first                  string
+		seen, keyFirst, stalls bool
+	}{
+		"the edit was seen":        {"small", true, false, true},
+		"no pass saw the edit":     {"small", false, false, true},
+		"the input never changed":  {"invalid", true, false, false},
+		"the key is checked first": {"small", true, true, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			create := func(w widget) progress.Operation[string] {
+				return progress.Operation[string]{
+					KeyFirst: c.keyFirst,
+					Start: func(context.Context, progress.Tokens[string]) (string, error) {
+						if f.calls["start"]++; f.calls["start"] == 1 || w.Spec.Size != "invalid" {
+							return "", errDown
+						}
+						return "", retry.Terminal(errBoom)
+					},
+					Poll: func(context.Context, string) (bool, error) { return true, nil },
+				}
+			}
+			f.opts.Cleanup = func(ctx context.Context, p *reconciler.Pass, w widget) error {
+				_, err := reconciler.Settle(ctx, p, "create", create(w))
+				return err
+			}
+			f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+				_, err := reconciler.Operate(ctx, p, "create", create(w), progress.Input(w.Spec.Size))
+				return err
+			}, resize(c.first)).Advance(0)
+			if f.Edit(resize("invalid")); c.seen {
+				f.Advance(time.Minute)
+			}
+			f.Delete()
+			if assert.Equal(t, c.stalls, f.Settle() != nil) && c.stalls {
+				assert.Contains(t, f.condition("Stalled").Message, "may have gone through")
+				f.Edit(annotate(retryKey, "1"))
+				assert.Nil(t, f.Settle())
+			}
+		})
+	}
 }
