@@ -60,6 +60,9 @@ func (p *pass[T]) callWrapped(ctx context.Context, f func(context.Context, T) (t
 		}
 		kept := !isFailure(err) || p.copy.Fetched() != "" && !apierrors.IsConflict(err)
 		habits.Note(obj, p.session.Object(), kept && (!p.metadataDiffers(obj) || !habits.Fetched(err != nil)))
+		if habits.Refused(err) {
+			return retry.Mark{Routine: true}.Wrap(err)
+		}
 		if p.writesItself() {
 			p.r.ownWrites.erasing.Learn(habits)
 		}

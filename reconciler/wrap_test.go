@@ -115,7 +115,12 @@ func TestVerdictFollowsWhatTheFunctionSaid(t *testing.T) {
 					seen := len(f.verdicts())
 					f.Restart()
 					f.requireQuiet()
-					require.Len(t, f.verdicts(), seen, "%s", f.Timeline())
+					if how == "by an update" && now.want == kstatus.Failed { // It has written back the old observedGeneration.
+						require.Equal(t, []kstatus.Status{kstatus.InProgress}, f.verdicts()[seen:])
+						require.Contains(t, f.condition("Stalled").Message, now.message)
+					} else {
+						require.Len(t, f.verdicts(), seen, "%s", f.Timeline())
+					}
 				}
 			})
 		}

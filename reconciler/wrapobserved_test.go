@@ -1,6 +1,7 @@
 package reconciler_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"testing"
@@ -161,4 +162,15 @@ func TestWrappedGuardOnReadysGenerationHidesNoFailure(t *testing.T) {
 			assert.Equal(t, 1, f.calls["work"])
 		})
 	}
+}
+
+func TestRestartLeavesNoOldFailureReadingAsCurrent(t *testing.T) {
+	f := newFixture(t)
+	f.adopt(func(ctx context.Context, w widget) (time.Duration, error) {
+		return 0, cmp.Or(f.Client().Status().Update(ctx, w), retry.Terminal(errBoom))
+	}).Advance(time.Minute)
+	f.Restart()
+	assert.NotZero(t, f.Advance(time.Minute).Status.ObservedGeneration)
+	f.Edit(recolor)
+	f.expect(kstatus.InProgress)
 }

@@ -112,7 +112,7 @@ func setInteger(v reflect.Value, n int64) {
 	if v.CanInt() {
 		v.SetInt(n)
 	} else {
-		v.SetUint(uint64(n))
+		v.SetUint(uint64(max(n, 0)))
 	}
 }
 

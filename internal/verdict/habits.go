@@ -83,12 +83,12 @@ func (h *Habits) Prepare(obj shape.Object, ignore health.Ignore) {
 	if first || h.generation != generation {
 		next := Habits{generation: generation, observed: observed, ready: h.ready, written: h.written, endsWithNil: h.endsWithNil || cause != nil && cause.Reason == reasonStale}
 		if next.before = observed; observed == generation {
-			next.before = cmp.Or(generation-1, -1)
+			next.before = cmp.Or(generation-1, -1) // Zero would be left out, and an old verdict would read as current.
 		}
 		if !first && observed == h.generation {
 			next.observed = h.observed
 		} else if observed == generation && cause != nil {
-			next.observed = generation - 1
+			next.observed = next.before
 		}
 		if e := health.Read(obj, ignore); next.observed > 0 && e.Sign == health.Positive {
 			next.leftover = e

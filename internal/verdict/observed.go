@@ -2,12 +2,14 @@ package verdict
 
 import (
 	"errors"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"k8s.io/utils/ptr"
 
 	"github.com/headway/headway/conditions"
+	"github.com/headway/headway/internal/errtree"
 	"github.com/headway/headway/internal/shape"
 	"github.com/headway/headway/retry"
 )
@@ -66,6 +68,16 @@ func (h *Habits) Confirm(c Call, ready func() bool) error {
 		return errConfirming
 	}
 	return nil
+}
+
+// Refused reports whether a call has failed because the schema refuses the -1 that the function was
+// shown as observedGeneration. It is shown zero from then on.
+func (h *Habits) Refused(err error) bool {
+	if h.shown >= 0 || err == nil || !strings.Contains(errtree.Text(err), "observedGeneration: Invalid value: -1") {
+		return false
+	}
+	h.observed, h.before = 0, 0
+	return true
 }
 
 // maxPreparing is how many calls may go to preparing an object. Some functions annotate it on every call.

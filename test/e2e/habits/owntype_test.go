@@ -1,10 +1,14 @@
 package habits
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/headway/headway/internal/testapi"
+	"github.com/headway/headway/kstatus"
 	"github.com/headway/headway/test/internal/rig"
 )
 
@@ -94,4 +99,26 @@ func TestStatusOfItsOwn(t *testing.T) {
 		"Ready":                      {reconcile: setsItsOwnKindOfReady, shows: "no input"},
 		"Ready behind a predicate":   {reconcile: setsItsOwnKindOfReady, shows: "no input", filtered: true},
 	}, func(t *testing.T, h habit[*gadget]) { sideBySide(t, s.Client, h) })
+}
+
+func TestSchemaThatRefusesMinusOneOutlivesARestart(t *testing.T) {
+	t.Parallel()
+	variant := rig.NewVariant(t, env, rig.Variant{Object: &testapi.Widget{}, List: &testapi.WidgetList{}, Unwatched: true, Status: func(status *apiextensionsv1.JSONSchemaProps) {
+		status.Default = nil
+		status.Properties["observedGeneration"] = apiextensionsv1.JSONSchemaProps{Type: "integer", Minimum: new(1.0)}
+	}})
+	s := newSite(t, variant.Client, habit[widget]{reconcile: func(ctx context.Context, c client.Client, w widget) (reconcile.Result, error) {
+		if err := work(ctx, c, w); w.Labels["writes"] == "" || err == nil {
+			return done, err
+		}
+		return done, cmp.Or(c.Status().Update(ctx, w), errors.New("it has written"))
+	}}, true)
+	require.NoError(t, s.Client.Create(t.Context(), s.obj))
+	s.start()
+	s.reaches(kstatus.InProgress, "no input")
+	s.stop()
+	s.Patch(s.obj, `{"metadata":{"labels":{"writes":"yes"}}}`)
+	s.start()
+	s.reaches(kstatus.InProgress, "it has written")
+	assert.NotContains(t, s.verdicts.all(), string(kstatus.Failed))
 }
