@@ -79,7 +79,11 @@ func (a Attempt) PreviousInput(pointers ...any) (bool, error) {
 
 // newAttempt returns the attempt of a handler that starts from rec.
 func (r *Run) newAttempt(c *call, rec *Record, began time.Time) *running {
-	a := &running{run: r, after: began.Sub(r.began), history: &noHistory}
+	if len(r.spare) == 0 {
+		r.spare = make([]running, 4)
+	}
+	a := &r.spare[0]
+	r.spare, a.run, a.after, a.history = r.spare[1:], r, began.Sub(r.began), &noHistory
 	if rec.State == "" {
 		return a
 	}

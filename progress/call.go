@@ -96,16 +96,27 @@ func within(parent, name string) string {
 }
 
 func checkName(name string) error {
-	first, _ := utf8.DecodeRuneInString(name)
-	usable := len(name) <= maxName && (unicode.IsLetter(first) || unicode.IsDigit(first)) && !strings.HasSuffix(name, " ")
-	for _, r := range name {
-		usable = usable && ('0' <= r && r <= '~' || r != '/' && r != utf8.RuneError && unicode.IsPrint(r))
-	}
-	if !usable {
+	if len(name) > maxName || !isPlain(name) && !isPrintable(name) {
 		return errors.New("the name is unusable: use up to 128 bytes of printable text that start with a letter or digit, " +
 			"hold no slash and end in no space; for names that come from data, use Each")
 	}
 	return nil
+}
+
+// isPlain is a quick test that most names pass.
+func isPlain(name string) bool {
+	for i := range len(name) {
+		if b := name[i]; b-'a' > 'z'-'a' && (b != '-' || i == 0) {
+			return false
+		}
+	}
+	return name != ""
+}
+
+func isPrintable(name string) bool {
+	first, _ := utf8.DecodeRuneInString(name)
+	return (unicode.IsLetter(first) || unicode.IsDigit(first)) && !strings.HasSuffix(name, " ") &&
+		!strings.ContainsFunc(name, func(r rune) bool { return r == '/' || r == utf8.RuneError || !unicode.IsPrint(r) })
 }
 
 // claim notes that the pass has called the step.

@@ -60,9 +60,16 @@ func (s *recordSet) all() []Record {
 	return s.sorted
 }
 
-func search(records []Record, name string) (int, bool) {
-	i := sort.Search(len(records), func(i int) bool { return records[i].Name >= name }) // Unlike slices.BinarySearchFunc, it copies no Record.
-	return i, i < len(records) && records[i].Name == name
+// search is slices.BinarySearchFunc without its copy of each Record.
+func search(records []Record, name string) (at int, found bool) {
+	for end := len(records); at < end; {
+		if middle := (at + end) / 2; records[middle].Name < name {
+			at = middle + 1
+		} else {
+			end = middle
+		}
+	}
+	return at, at < len(records) && records[at].Name == name
 }
 
 // below returns the records whose names start with prefix.
@@ -74,5 +81,6 @@ func below(records []Record, prefix string) []Record {
 
 // mayHave is a quick test for records whose names start with prefix.
 func (s *recordSet) mayHave(prefix string) bool {
-	return len(s.changes) > 0 || len(below(s.sorted, prefix)) > 0
+	at, _ := search(s.sorted, prefix)
+	return len(s.changes) > 0 || at < len(s.sorted) && strings.HasPrefix(s.sorted[at].Name, prefix)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"reflect"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 )
@@ -24,8 +25,9 @@ func (s *stack) push(c *call, attempt *running, repeatUpTo time.Time) (f *frame,
 	if depth == 0 {
 		s.frames = s.first[:0]
 	}
-	s.frames = append(s.frames, frame{})
+	s.frames = slices.Grow(s.frames, 1)[:depth+1]
 	f = &s.frames[depth]
+	*f = frame{}
 	f.name, f.label, f.digest, f.attempt, f.given = c.name, c.label, c.digest, attempt, &nothingGiven
 	f.once, f.batched, f.optional, f.sealed = c.once && !c.root, c.batched, c.optional, c.op != nil
 	if c.key != "" || c.undoes != "" || c.inputs != nil || c.every != 0 || !repeatUpTo.IsZero() {

@@ -159,8 +159,11 @@ func (t *Tracker) carry(key types.NamespacedName, c carried) {
 func (t *Tracker) take(key types.NamespacedName) carried {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	defer delete(t.carried, key)
-	return t.carried[key]
+	c, ok := t.carried[key]
+	if ok {
+		delete(t.carried, key)
+	}
+	return c
 }
 
 // Release drops what the tracker and its store hold for an object that is gone.

@@ -138,11 +138,15 @@ func indirect(t reflect.Type) reflect.Type {
 // in returns the field within v, a struct or a pointer to one. A nil pointer on the way is filled
 // if create is set, and otherwise gives the invalid Value, as does an absent field.
 func (f *field) in(v reflect.Value, create bool) reflect.Value {
-	if f.typ == nil {
-		return reflect.Value{}
-	}
 	if len(f.index) == 1 && v.Kind() == reflect.Struct {
 		return v.Field(f.index[0])
+	}
+	return f.deepIn(v, create)
+}
+
+func (f *field) deepIn(v reflect.Value, create bool) reflect.Value {
+	if f.typ == nil {
+		return reflect.Value{}
 	}
 	for _, i := range f.index {
 		if v.Kind() != reflect.Struct {

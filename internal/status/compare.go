@@ -17,7 +17,7 @@ func Differing[T shape.Object](a, b T) []string { return differing(view(a), view
 func differing(first, second shape.Status) (names []string) {
 	fields := first.Fields()
 	for i := range fields {
-		if f := &fields[i]; !holdsLedgers(f) && !same(first.Value(f, false), second.Value(f, false)) {
+		if f := &fields[i]; !holdsLedgers(f) && !same(f.Values(&first, &second)) {
 			names = append(names, f.Name)
 		}
 	}
@@ -43,6 +43,8 @@ func same(a, b reflect.Value) bool {
 		return (!a.IsValid() || a.IsZero()) && (!b.IsValid() || b.IsZero())
 	case kind == reflect.String:
 		return a.String() == b.String()
+	case a.CanInt():
+		return a.Int() == b.Int()
 	case kind < reflect.Array:
 		return a.Equal(b)
 	case (kind == reflect.Slice || kind == reflect.Map) && a.Len()+b.Len() == 0:

@@ -72,7 +72,7 @@ func copyJSON(value any) any {
 // it had. A cache that is told not to copy shares them with every reader.
 func detach[T shape.Object](obj T, s shape.Status) (snapshot T) {
 	snapshot = shape.WithStatusOf(obj, obj)
-	if s.Inline() && !copyFields(s, s) {
+	if s.Inline() && cloneInPlace(s) {
 		cloneFinalizers(obj)
 		cloneTags(obj)
 		return snapshot
@@ -88,6 +88,28 @@ func detach[T shape.Object](obj T, s shape.Status) (snapshot T) {
 		shape.ShareStatus(obj, own)
 	}
 	return snapshot
+}
+
+// cloneInPlace gives a status conditions of its own, and reports whether it then shares nothing else.
+func cloneInPlace(s shape.Status) bool {
+	fields := s.Fields()
+	for i := range fields {
+		if f := &fields[i]; !f.Flat && !holdsLedgers(f) {
+			if v := s.Value(f, false); !v.IsZero() && !cloneConditions(v, v) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// cloneConditions reports false if from is no list of standard conditions.
+func cloneConditions(to, from reflect.Value) bool {
+	list, ok := reflect.TypeAssert[[]metav1.Condition](from)
+	if ok {
+		*to.Addr().Interface().(*[]metav1.Condition) = slices.Clone(list)
+	}
+	return ok
 }
 
 // cloneFinalizers is for the usual helpers, which edit that list in place.
@@ -109,19 +131,10 @@ func copyFields(to, from shape.Status) (shared bool) {
 	fields := from.Fields()
 	for i := range fields {
 		f := &fields[i]
-		if f.Flat && to == from || holdsLedgers(f) {
-			continue
+		if v := from.Value(f, false); v.IsValid() && !v.IsZero() && !holdsLedgers(f) && !cloneConditions(to.Value(f, true), v) {
+			to.Value(f, true).Set(v)
+			shared = shared || !f.Flat
 		}
-		v := from.Value(f, false)
-		if !v.IsValid() || v.IsZero() {
-			continue
-		}
-		if list, ok := reflect.TypeAssert[[]metav1.Condition](v); ok {
-			*to.Value(f, true).Addr().Interface().(*[]metav1.Condition) = slices.Clone(list)
-			continue
-		}
-		to.Value(f, true).Set(v)
-		shared = shared || !f.Flat
 	}
 	return shared
 }
