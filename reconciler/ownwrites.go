@@ -93,7 +93,7 @@ func isFailure(err error) bool { return err != nil && retry.Classify(err).Class 
 func (p *pass[T]) catchUpWithFunction(ctx context.Context, delay time.Duration, err error) bool {
 	obj := p.copy.Object()
 	var answer apierrors.APIStatus
-	conflict := apierrors.IsConflict(err) && errors.As(err, &answer) && answer.Status().Details != nil && answer.Status().Details.Name == obj.GetName()
+	conflict := errors.As(err, &answer) && apierrors.IsConflict(err) && answer.Status().Details != nil && answer.Status().Details.Name == obj.GetName()
 	unwanted := p.unwanted(delay, err)
 	if p.writesCopies() || conflict || len(unwanted) > 0 && p.copy.Fetched() != "" {
 		f := p.session.Refresh(ctx)

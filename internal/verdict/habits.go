@@ -79,7 +79,7 @@ func (h *Habits) Prepare(obj shape.Object, ignore health.Ignore) {
 	view, _ := shape.StatusOf(obj)
 	generation, first := obj.GetGeneration(), !h.Known()
 	observed, _ := view.ObservedGeneration()
-	ready, cause := conditionOf(obj, conditions.Ready), causeOf(obj)
+	ready, cause := readyAndCause(obj)
 	if first || h.generation != generation {
 		next := Habits{generation: generation, observed: observed, ready: h.ready, written: h.written, endsWithNil: h.endsWithNil || cause != nil && cause.Reason == reasonStale}
 		if next.before = observed; observed == generation {
@@ -139,7 +139,7 @@ func (h *Habits) Note(obj, stored shape.Object, kept bool) {
 	if h.given.generation == h.generation && h.given.sameText(wordsOf(conditionOf(obj, conditions.Ready))) {
 		restamp(obj, mainTypes[:1], h.generation-1, h.generation)
 	}
-	ready, cause := conditionOf(obj, conditions.Ready), causeOf(obj)
+	ready, cause := readyAndCause(obj)
 	if h.erased = h.given != (words{}) && cause == nil && ready == nil; ready == nil {
 		h.ready = words{}
 	}
@@ -171,8 +171,8 @@ func (h *Habits) Wrote(copied, stored shape.Object, own *Own) {
 
 // unknown returns a Ready that is not True, and may be the library's or the function's, or nil.
 func (h *Habits) unknown(obj shape.Object) *metav1.Condition {
-	ready := conditionOf(obj, conditions.Ready)
-	if now := wordsOf(ready); !mirrors(ready, causeOf(obj)) || now.sameText(h.written) || now.sameText(h.ready) {
+	ready, cause := readyAndCause(obj)
+	if now := wordsOf(ready); !mirrors(ready, cause) || now.sameText(h.written) || now.sameText(h.ready) {
 		return nil
 	}
 	return ready
@@ -194,7 +194,8 @@ func (h *Habits) Doubt(obj shape.Object) error {
 
 // Own returns what a verdict has to leave as the function has it in obj.
 func (h *Habits) Own(obj shape.Object) *Own {
-	own, ready, cause := &Own{KeepsObserved: h.advanced && h.generation == obj.GetGeneration()}, conditionOf(obj, conditions.Ready), causeOf(obj)
+	own := &Own{KeepsObserved: h.advanced && h.generation == obj.GetGeneration()}
+	ready, cause := readyAndCause(obj)
 	switch mirrored := mirrors(ready, cause); {
 	case ready == nil:
 	case wordsOf(ready).sameText(h.ready):
@@ -207,14 +208,25 @@ func (h *Habits) Own(obj shape.Object) *Own {
 	return own
 }
 
-// causeOf returns whichever of Stalled and Reconciling is True, or nil.
-func causeOf(obj shape.Object) *metav1.Condition {
-	for _, conditionType := range [...]string{conditions.Stalled, conditions.Reconciling} {
-		if c := conditionOf(obj, conditionType); c != nil && c.Status == metav1.ConditionTrue {
-			return c
+// readyAndCause returns Ready, and whichever of Stalled and Reconciling is True. Either may be nil.
+func readyAndCause(obj shape.Object) (ready, cause *metav1.Condition) {
+	view, _ := shape.StatusOf(obj)
+	all := view.Conditions()
+	for i := len(all) - 1; i >= 0; i-- { // Of two alike, the first counts.
+		switch c := &all[i]; {
+		case c.Type == conditions.Ready:
+			ready = c
+		case c.Type == conditions.Stalled && c.Status == metav1.ConditionTrue,
+			c.Type == conditions.Reconciling && c.Status == metav1.ConditionTrue && (cause == nil || cause.Type != conditions.Stalled):
+			cause = c
 		}
 	}
-	return nil
+	return ready, cause
+}
+
+func causeOf(obj shape.Object) *metav1.Condition {
+	_, cause := readyAndCause(obj)
+	return cause
 }
 
 // mirrors reports whether Ready repeats its cause, as the library's always does.
