@@ -95,7 +95,7 @@ func (r *Run) checkOwed(f *frame) {
 			}
 		default:
 			_ = f.note(r.newStepError(name, stalled, reasonSkipped, fmt.Sprintf("step %q is unfinished, but was skipped along with step %q before it", name, before),
-				"call both on every pass, with no early return above them, or drop it with Forget or a retry request"), true, false)
+				"call both on every pass, under fixed names and with no early return above them, or drop it with Forget or a retry request"), true, false)
 		}
 	}
 }

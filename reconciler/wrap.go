@@ -114,7 +114,7 @@ func (p *pass[T]) judgeWrapped(answer verdict.Answer) (err error) {
 	return err
 }
 
-// advancing returns an error for a call that has moved an unready object to a phase of unknown meaning. Many
+// advancing returns an error for a call that has moved an unready object to a phase that need not be its last. Many
 // functions do one phase per call, and count on their write to bring the next.
 func (p *pass[T]) advancing() error {
 	if p.found.Success && p.found.Judges(p.generation()) || !p.onlyStatusSays() {

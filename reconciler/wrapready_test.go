@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/headway/headway/conditions"
 	databasev1 "github.com/headway/headway/examples/database/api/v1"
@@ -95,24 +96,33 @@ func TestReadyWhenDecidesBeforeTheFunctionsOwnReady(t *testing.T) {
 	}
 }
 
-func TestPhaseOfUnknownMeaningIsReadyOnlyOnceItStays(t *testing.T) {
+// phased starts a wrapped function on a kind that has a phase.
+func phased(t *testing.T, f func(context.Context, client.Client, *databasev1.Database) (time.Duration, error)) *reconcilertest.Sim[*databasev1.Database] {
 	type database = *databasev1.Database
+	scheme := runtime.NewScheme()
+	require.NoError(t, databasev1.AddToScheme(scheme))
+	s := reconcilertest.New(t, reconcilertest.Config[database]{Scheme: scheme, Options: func(s *reconcilertest.Sim[database]) reconciler.Options[database] {
+		return reconciler.Options[database]{Name: name, Store: storage.Status(), Reconcile: reconciler.Wrap(func(ctx context.Context, db database) (time.Duration, error) {
+			return f(ctx, s.Client(), db)
+		})}
+	}})
+	s.Create(&databasev1.Database{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "db"}})
+	return s
+}
+
+func TestPhaseThatNeedNotBeTheLastIsReadyOnlyOnceItStays(t *testing.T) {
 	for _, writes := range []bool{false, true} {
-		publish, scheme := errBoom, runtime.NewScheme()
-		require.NoError(t, databasev1.AddToScheme(scheme))
-		s := reconcilertest.New(t, reconcilertest.Config[database]{Scheme: scheme, Options: func(s *reconcilertest.Sim[database]) reconciler.Options[database] {
-			return reconciler.Options[database]{Name: name, Store: storage.Status(), Reconcile: reconciler.Wrap(func(ctx context.Context, db database) (time.Duration, error) {
-				if db.Status.Phase == "Publishing" && publish != nil {
-					return 0, publish
-				}
-				next := map[string]string{"": "Allocating", "Allocating": "Publishing"}[db.Status.Phase]
-				if db.Status.Phase = cmp.Or(next, "Running"); writes {
-					return 0, s.Client().Status().Update(ctx, db)
-				}
-				return 0, nil
-			})}
-		}})
-		s.Create(&databasev1.Database{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "db"}})
+		publish := errBoom
+		s := phased(t, func(ctx context.Context, c client.Client, db *databasev1.Database) (time.Duration, error) {
+			if db.Status.Phase == "Publishing" && publish != nil {
+				return 0, publish
+			}
+			next := map[string]string{"": "Allocating", "Allocating": "Provisioned", "Provisioned": "Publishing"}[db.Status.Phase]
+			if db.Status.Phase = cmp.Or(next, "Running"); writes {
+				return 0, c.Status().Update(ctx, db)
+			}
+			return 0, nil
+		})
 		assert.Equal(t, "Publishing", s.Advance(time.Minute).Status.Phase)
 		for _, entry := range s.Timeline() {
 			assert.Equal(t, kstatus.InProgress, entry.Verdict().Status)
@@ -120,5 +130,20 @@ func TestPhaseOfUnknownMeaningIsReadyOnlyOnceItStays(t *testing.T) {
 		publish = nil
 		assert.Equal(t, "Running", s.Settle().Status.Phase)
 		assert.True(t, conditions.IsReady(s.Object()))
+	}
+}
+
+func TestRequeueInAPhaseThatWasNotTheLastIsAWait(t *testing.T) {
+	for last, ready := range map[string]bool{"Ready": false, "Provisioned": true} {
+		s := phased(t, func(_ context.Context, _ client.Client, db *databasev1.Database) (time.Duration, error) {
+			if db.Status.Phase = last; db.Spec.Size == "" && last == "Ready" {
+				return 0, nil
+			}
+			db.Status.Phase = "Provisioned"
+			return 10 * time.Second, nil
+		})
+		assert.True(t, conditions.IsReady(s.Advance(time.Minute)))
+		s.Edit(func(db *databasev1.Database) { db.Spec.Size = "large" })
+		assert.Equal(t, ready, conditions.IsReady(s.Advance(time.Minute)), last)
 	}
 }

@@ -5,6 +5,7 @@ package health
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -84,12 +85,20 @@ func Read(obj shape.Object, ignore Ignore) Evidence {
 	return e
 }
 
+// Milestone reports whether e is a phase such as Provisioned, which is the last for some kinds and not for others.
+func (e Evidence) Milestone() bool {
+	return e.Sign == Positive && slices.Contains(milestones, strings.ToLower(e.Value))
+}
+
 // NewPhase returns the phase or state that obj has and an earlier version lacks, if that is one
-// word and nothing in the status says whether obj is ready. The Name is empty if there is none.
+// word and the status leaves open whether obj is ready. The Name is empty if there is none.
 func NewPhase(earlier, obj shape.Object, ignore Ignore) Evidence {
+	if e := Read(obj, ignore); e.Sign != Unknown && !e.Milestone() {
+		return Evidence{}
+	}
 	for _, f := range summaryFields {
 		value := shape.Scalar(obj, "status", f.name)
-		if value != shape.Scalar(earlier, "status", f.name) && isWord(value) && !slices.Contains(ignore.Fields, f.name) && Read(obj, ignore).Sign == Unknown {
+		if value != shape.Scalar(earlier, "status", f.name) && isWord(value) && !slices.Contains(ignore.Fields, f.name) {
 			return Evidence{Name: f.path, Value: value}
 		}
 	}

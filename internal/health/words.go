@@ -107,8 +107,9 @@ var summaryFields = [...]struct{ name, path string }{
 
 // "Running" is in neither list: it is good for a database, and unfinished for a backup.
 var (
-	goodValues = strings.Fields(`true ready healthy available active bound succeeded successful success complete completed
-		deployed installed established provisioned reconciled synced online ok green`)
+	milestones = strings.Fields(`bound deployed installed established provisioned`)
+	goodValues = append(strings.Fields(`true ready healthy available active succeeded successful success complete completed
+		reconciled synced online ok green`), milestones...)
 	badValues = strings.Fields(`false notready unready unhealthy unavailable degraded unknown unreachable critical offline red yellow lost stalled`)
 	badStems  = []string{"fail", "error", "invalid"}
 	// busyWords also count at the start of a value, as in CreatingVolume, unless it has one of the doneEndings.

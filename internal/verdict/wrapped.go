@@ -67,9 +67,12 @@ func (r *Rules) Judge(obj shape.Object, a Answer, h *Habits, ignore health.Ignor
 		h.leftover = health.Evidence{}
 		return waiting(e.Reason, e.Message()+overruled)
 	case a.Plain() == nil:
+		h.goesFurther = e.Sign == health.Positive && !e.Milestone()
 		return nil
 	case own.Ready == nil && h.ready.status == metav1.ConditionTrue && h.ready.generation == h.generation:
 		return nil // Only the library has taken that Ready back, for an error.
+	case e.Milestone() && h.goesFurther:
+		return a.Plain()
 	case e.Sign == health.Positive && (e.Age == health.Current || e.Age == health.Undated && (e != h.leftover || h.observed == h.generation)):
 		return nil
 	case e.Sign == health.Positive && e.Age == health.Undated && h.endsWithNil:
