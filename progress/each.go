@@ -3,8 +3,6 @@ package progress
 import (
 	"context"
 	"errors"
-
-	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // keyHandler is the work for one key.
@@ -55,8 +53,7 @@ func each[O Option](ctx context.Context, r *Run, name string, once bool, keys []
 	switch {
 	case !g.removable():
 		if inCleanup(g.name) {
-			undoing := r.undoing()
-			undoing.lists = append(undoing.lists, list{name, sets.New(keys...)})
+			r.undoing().add(name, keys)
 		}
 	case inCleanup(g.name) && len(keys) == 0: // It can only mean the keys of the reconcile function.
 		if err := r.unread(); err != nil {
@@ -66,8 +63,6 @@ func each[O Option](ctx context.Context, r *Run, name string, once bool, keys []
 	case inCleanup(g.name):
 	case len(keys) == 0 && r.current().failing() && r.records.holdsRemovable(g.name): // The keys may be that step's result.
 		return r.ended(&g.call, r.newStepError(g.name, waiting, "Waiting", subjectOf(g.name)+" has no keys", "it removes none while an earlier step is unfinished"), true)
-	default:
-		r.tracker.removable.LoadOrStore(g.label, true)
 	}
 	problem, open := g.apply(ctx, source, members)
 	return r.ended(&g.call, problem, open)

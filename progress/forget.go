@@ -92,11 +92,16 @@ func (r *Run) dropTree(ctx context.Context, name string) {
 }
 
 // locate is find for cleanup or a removal, which are after the work of the reconcile function.
-// It looks from the running handler outwards, for a step that has what is wanted.
+// It looks from the running handler outwards, for a step that has what is wanted. In a key that
+// undoes another, a name without a slash means a step of that key alone, which may have none.
 func (r *Run) locate(path string, wanted func(name string) bool) string {
 	for i := len(r.frames) - 1; i >= 0; i-- {
-		if name := r.find(r.frames[i].undone(), path); name != "" && wanted(name) {
+		f := &r.frames[i]
+		if name := r.find(f.undone(), path); name != "" && wanted(name) {
 			return name
+		}
+		if undoesKey := f.undoes != "" || f.key != "" && r.records.recorded(parentName(f.undone())); undoesKey && !strings.Contains(path, "/") {
+			return ""
 		}
 	}
 	undoing := r.undoing()

@@ -40,12 +40,11 @@ func (r *Run) RemoveAll(ctx context.Context, name string, remove func(ctx contex
 	return r.ended(&g.call, problem, open)
 }
 
-// source returns the step whose keys a call by that name is to remove. An empty list leaves no record, so
-// only a name that no pass of this process has used counts as unknown.
+// source returns the step whose keys a call by that name is to remove.
 func (g *group) source(name string) string {
 	found := g.run.locate(name, g.run.records.recorded)
-	if _, used := g.run.tracker.removable.Load(name); found == "" && !used && !strings.Contains(name, "/") {
-		g.run.undoing().unknown = name
+	if found == "" && !strings.Contains(name, "/") { // The list was empty, or has another name.
+		g.run.undoing().add(name, nil)
 	}
 	return cmp.Or(found, g.name)
 }

@@ -118,9 +118,5 @@ func (r *Run) checkMissed(f *frame) {
 				return
 			}
 		}
-		if _, used := r.tracker.removable.Load(step); used && rec.Removable && f.sought.unknown != "" && !slices.Contains(f.forget, step) {
-			_ = f.note(r.misuse(f.sought.unknown, fmt.Errorf("no Each has that name, and step %q has keys left: give RemoveAll that name, or Forget that step", step)), true, false)
-			return
-		}
 	}
 }

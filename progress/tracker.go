@@ -50,7 +50,6 @@ type Tracker struct {
 	retryKey string
 	// secretKey is random, and set only if the objects are Secrets.
 	secretKey []byte
-	removable sync.Map // The labels of the groups with OnRemove that passes have called.
 	mutex     sync.Mutex
 	carried   map[types.NamespacedName]carried // Only what is not zero.
 }

@@ -16,26 +16,30 @@ const reasonUnsettled = "OperationUnsettled"
 type sought struct {
 	missed  []string // Those that match no step.
 	settled []string // The steps that Settle has found, and "" for each that it has not.
-	unknown string   // One that no Each is known to have.
-	lists   []list   // Its own calls of Each.
-	unread  bool     // It has looked for records that could not be read.
+	lists   []list
+	unread  bool // It has looked for records that could not be read.
 }
 
-// list is an Each of cleanup's, with no OnRemove.
+// list is an Each of cleanup's that has no OnRemove, or a RemoveAll that has found no keys.
 type list struct {
 	name string
 	keys sets.Set[string]
 }
 
-// passedOver returns the name of an Each that seems to undo a removable key's step, as "delete-users"
-// does for "users", and was not given that key.
+func (s *sought) add(name string, keys []string) {
+	s.lists = append(s.lists, list{name, sets.New(keys...)})
+}
+
+// passedOver returns the name of a list that seems meant to undo a removable key's step, as
+// "delete-users" or "user" does for "users", and lacks that key.
 func (s *sought) passedOver(rec *Record) (name string) {
 	if s == nil || !rec.Removable {
 		return ""
 	}
 	key, _ := keyOf(rec)
+	step := strings.ToLower(lastName(parentName(rec.Name)))
 	for _, l := range s.lists {
-		if strings.Contains(l.name, lastName(parentName(rec.Name))) {
+		if given := strings.ToLower(l.name); strings.Contains(given, step) || strings.Contains(step, given) {
 			if name = l.name; l.keys.Has(key) {
 				return ""
 			}
@@ -90,8 +94,8 @@ func (r *Run) unsettled(f *frame, stored *Record) error {
 			rec.Starting, rec.Token, rec.Operation = "", "", false
 			r.records.put(rec.Name, &rec)
 		case rec.Removable:
-			return retry.Terminal(fmt.Errorf("the key of step %q has left its list and is not removed, but step %q was not given it: "+
-				"use RemoveAll, or give the key up with Forget; a retry request goes on regardless", rec.Name, f.sought.passedOver(&rec)), retry.Reason(reasonUnsettled))
+			return retry.Terminal(fmt.Errorf("step %q is not removed, although %q seems meant for its list: call RemoveAll with the name %q, "+
+				"or give it up with Forget; a retry request goes on regardless", rec.Name, f.sought.passedOver(&rec), parentName(rec.Name)), retry.Reason(reasonUnsettled))
 		case !rec.inFlight():
 			return retry.Terminal(fmt.Errorf("a name given to Settle matches no operation, and that of step %q is not settled: "+
 				"give Settle that name, or give the step up with Forget; a retry request goes on regardless", rec.Name), retry.Reason(reasonUnsettled))

@@ -107,7 +107,7 @@ func TestMisspeltNameInSettleIsANamedError(t *testing.T) {
 }
 
 func TestUnknownNameInRemoveAllIsANamedError(t *testing.T) {
-	for names, stalls := range map[string]bool{"delete-keys": true, "empty": false, "unreached keys": false} {
+	for names, stalls := range map[string]bool{"delete-keys": true, "Key": true, "empty": false, "unreached": false, "unreached keys": false} {
 		f := newFixture(t)
 		f.opts.Cleanup = func(ctx context.Context, p *reconciler.Pass, _ widget) error {
 			for name := range strings.FieldsSeq(names) {
@@ -122,7 +122,7 @@ func TestUnknownNameInRemoveAllIsANamedError(t *testing.T) {
 		}).Settle()
 		f.Delete()
 		if assert.Equal(t, stalls, f.Settle() != nil, names) && stalls {
-			assert.Contains(t, f.condition("Stalled").Message, `no Each has that name, and step "keys" has keys left`)
+			assert.Contains(t, f.condition("Stalled").Message, `seems meant for its list: call RemoveAll with the name "keys"`)
 		}
 	}
 }
@@ -178,7 +178,7 @@ func TestCleanupThatGoesByTheSpecAndMissesAKeyIsANamedError(t *testing.T) {
 			}
 			f.Delete()
 			if assert.Equal(t, c.stalls, f.Settle() != nil) && c.stalls {
-				assert.Contains(t, f.condition("Stalled").Message, `step "keys/b" has left its list and is not removed`)
+				assert.Contains(t, f.condition("Stalled").Message, `step "keys/b" is not removed`)
 				f.Edit(annotate(retryKey, "1"))
 				assert.Nil(t, f.Settle())
 			}
@@ -258,4 +258,40 @@ func TestRefusalOfAnEditedStartSaysNothingOfTheUnansweredOne(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestRemovalOfAKeyThatMadeNothingFindsNoOtherStepsWork(t *testing.T) {
+	f := newFixture(t)
+	create := func(token string, err error) progress.Operation[string] {
+		return progress.Operation[string]{
+			Start: func(context.Context, progress.Tokens[string]) (string, error) { return token, err },
+			Poll:  func(context.Context, string) (bool, error) { return true, nil },
+		}
+	}
+	var found []string
+	settle := func(p *reconciler.Pass) func(context.Context, string) error {
+		return func(ctx context.Context, _ string) error {
+			left, err := reconciler.Settle(ctx, p, "create", create("", nil))
+			found = append(found, left.Succeeded)
+			return errors.Join(err, p.RemoveAll(ctx, "members", f.eachKey("remove ")))
+		}
+	}
+	f.opts.Cleanup = func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		return errors.Join(p.Each(ctx, "keys", w.Spec.Keys, settle(p)), settle(p)(ctx, ""))
+	}
+	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		_, err := reconciler.Operate(ctx, p, "create", create("outer", nil))
+		return errors.Join(err, f.removable(ctx, p, "members", "admin"), p.Each(ctx, "keys", w.Spec.Keys, func(ctx context.Context, _ string) error {
+			_, err := reconciler.Operate(ctx, p, "create", create("", retry.Terminal(errBoom)))
+			return err
+		}, progress.OnRemove(settle(p))))
+	}, withKeys("a", "b")).Settle()
+	f.Edit(withKeys("a"))
+	f.Settle()
+	assert.Equal(t, []string{""}, found)
+	assert.Zero(t, f.calls["remove admin"])
+	f.Delete()
+	assert.Nil(t, f.Settle())
+	assert.Equal(t, []string{"", "", "outer"}, found)
+	assert.Equal(t, 1, f.calls["remove admin"])
 }
