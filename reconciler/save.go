@@ -81,6 +81,9 @@ func (p *pass[T]) save(ctx context.Context, v *verdict.Verdict, ledger *progress
 	}
 	if result.StatusSaved && v != nil && v.Own != nil {
 		p.memory.habits.Wrote(p.copy.Object(), p.session.Object(), v.Own)
+		if p.r.opts.ReadyWhen != nil {
+			p.memory.habits.Overrule(p.session.Object(), v.Own)
+		}
 	}
 	if result.StatusSaved && result.Refusal == nil {
 		p.copy.Saved(c.Status)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -86,7 +87,7 @@ func TestReadyWhenDecidesBeforeTheFunctionsOwnReady(t *testing.T) {
 				}
 				assert.Contains(t, f.condition("Ready").Message, c.message)
 				assert.Equal(t, c.want == kstatus.Current, conditions.IsReady(f.Object()))
-				if how == "not at all" {
+				if how == "not at all" || how == "on a copy" {
 					f.requireQuiet()
 				} else { // The function writes its Ready back on every call.
 					assert.Contains(t, f.log.String(), "Slowing down")
@@ -145,5 +146,32 @@ func TestRequeueInAPhaseThatWasNotTheLastIsAWait(t *testing.T) {
 		assert.True(t, conditions.IsReady(s.Advance(time.Minute)))
 		s.Edit(func(db *databasev1.Database) { db.Spec.Size = "large" })
 		assert.Equal(t, ready, conditions.IsReady(s.Advance(time.Minute)), last)
+	}
+}
+
+func TestFunctionKeepsSeeingItsOwnReadyThatReadyWhenOverrules(t *testing.T) {
+	for how, write := range writers {
+		t.Run(how, func(t *testing.T) {
+			expired := func(w widget) bool {
+				ready := meta.FindStatusCondition(w.Status.Conditions, "Ready")
+				return ready != nil && ready.Reason == "Mine"
+			}
+			f := newFixture(t)
+			f.opts.ReadyWhen = func(w widget) error { return map[bool]error{false: errBoom}[expired(w)] }
+			f.adopt(func(ctx context.Context, w widget) (time.Duration, error) {
+				if !expired(w) {
+					return time.Second, write(ctx, f.Client(), w, func(w widget) { say(w, "Ready", "False") })
+				}
+				return 0, f.step("shut down")(ctx)
+			})
+			for range 2 {
+				f.requireQuiet()
+				f.expect(kstatus.Current)
+				assert.True(t, conditions.IsReady(f.Object()))
+				assert.NotZero(t, f.calls["shut down"])
+				clear(f.calls)
+				f.Restart()
+			}
+		})
 	}
 }

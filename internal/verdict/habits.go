@@ -41,6 +41,8 @@ type Habits struct {
 	// written is the last Ready that the library wrote. A function may word a Ready and its cause
 	// as the library does, so replaced is the last such Ready of unknown origin that it wrote over.
 	written, replaced words
+	// overruled is the function's Ready, while the one on the server says otherwise on account of ReadyWhen.
+	overruled *metav1.Condition
 	// leftover is positive evidence without a stamp that dates from an older generation, and
 	// looks is how often the function has run since.
 	leftover health.Evidence
@@ -82,7 +84,7 @@ func (h *Habits) Prepare(obj shape.Object, ignore health.Ignore) {
 	observed, _ := view.ObservedGeneration()
 	ready, cause := readyAndCause(obj)
 	if first || h.generation != generation {
-		next := Habits{generation: generation, observed: observed, ready: h.ready, written: h.written, goesFurther: h.goesFurther}
+		next := Habits{generation: generation, observed: observed, ready: h.ready, written: h.written, overruled: h.overruled, goesFurther: h.goesFurther}
 		next.endsWithNil = h.endsWithNil || cause != nil && cause.Reason == reasonStale
 		if next.before = observed; observed == generation {
 			next.before = cmp.Or(generation-1, -1) // Zero would be left out, and an old verdict would read as current.
@@ -119,6 +121,18 @@ func (h *Habits) Prepare(obj shape.Object, ignore health.Ignore) {
 	// A function may return early on Ready's generation as well. After a restart, only the old field says that it did.
 	if observed != generation && (first || h.trust >= confirming) && mirrors(ready, cause) && !h.given.sameText(h.ready) {
 		restamp(obj, mainTypes[:1], generation, generation-1)
+	}
+	if h.overruled != nil && h.given.sameText(h.written) { // It may keep its state there.
+		view.PutCondition(*h.overruled)
+		h.given = wordsOf(h.overruled)
+	}
+}
+
+// Overrule notes that a verdict has been saved which need not agree with the function's Ready. If it
+// does not, and the function has not failed, its copy keeps showing its own.
+func (h *Habits) Overrule(stored shape.Object, own *Own) {
+	if h.overruled = nil; own.Ready != nil && !h.last.Failed && conditions.IsReady(stored) != (own.Ready.Status == metav1.ConditionTrue) {
+		h.overruled = own.Ready
 	}
 }
 
