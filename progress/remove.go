@@ -85,24 +85,26 @@ func (g *group) leavers(ctx context.Context, source string) (leavers []leaver, s
 
 // inRemoval reports whether a key that is back has to be removed before it is applied again. That is so
 // if its removal is under way, or if it may have made something that may or may not be gone: its old idempotency key could bring back a
-// dead ID, and a new one could make a second resource. A terminal error says that the removal has left it in place.
+// dead ID, and a new one could make a second resource. A terminal error says that the removal has left it in place,
+// unless a step of the removal has succeeded.
 func (s *recordSet) inRemoval(name string, once bool) bool {
 	own := s.get(name)
 	if own.InputDigest != leftInput {
 		return false
 	}
-	made, refused := own.Interrupted || own.Round > 0 || own.Result != "" || own.LastSuccess == "" && once, false
+	made := own.Interrupted || own.Round > 0 || own.Result != "" || own.LastSuccess == "" && once
+	var refused, begun bool
 	for _, inner := range below(s.sorted, name+"/") {
-		rec := s.get(inner.Name)
-		if strings.HasPrefix(rec.Name, name+removalSuffix) {
-			if refused = refused || rec.State == Failed && rec.Reason != reasonUnsettled; rec.inFlight() {
-				return true
-			}
-		} else {
+		switch rec := s.get(inner.Name); {
+		case !strings.HasPrefix(rec.Name, name+removalSuffix):
 			made = made || rec.Round > 0 || rec.Result != ""
+		case rec.inFlight():
+			return true
+		default:
+			refused, begun = refused || rec.State == Failed && rec.Reason != reasonUnsettled, begun || rec.State == Succeeded
 		}
 	}
-	return made && !refused
+	return made && (begun || !refused)
 }
 
 // runnable returns the members that are not waiting for their removal.
@@ -141,6 +143,19 @@ func (s *recordSet) leaving(leavers []leaver) (intent []Record) {
 	return intent
 }
 
+// takeOver lets cleanup's removal of a key go on from an earlier one, with its finished steps and its operations.
+func (r *Run) takeOver(earlier, removal string) {
+	if earlier == removal {
+		return
+	}
+	for _, inner := range below(r.records.sorted, earlier+"/") {
+		if rec := r.records.get(inner.Name); rec.State == Succeeded || rec.inFlight() {
+			r.records.put(removal+strings.TrimPrefix(inner.Name, earlier), rec)
+			r.erase(inner.Name)
+		}
+	}
+}
+
 // remove runs a Once step for each leaver, and drops the records of those that are removed.
 func (g *group) remove(ctx context.Context, leavers []leaver) (*StepError, bool) {
 	if len(leavers) == 0 {
@@ -153,7 +168,7 @@ func (g *group) remove(ctx context.Context, leavers []leaver) (*StepError, bool)
 	members, results := make([]member, len(leavers)), g.keyed.results
 	for i, l := range leavers {
 		members[i] = member{key: l.key, undoes: l.name, name: g.name + "/" + lastName(l.name) + removalSuffix}
-		if results == nil {
+		if g.run.takeOver(l.name+removalSuffix, members[i].name); results == nil {
 			continue
 		}
 		defer func() {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/headway/headway/kstatus"
@@ -196,4 +197,59 @@ func TestKeysUnfinishedResultOutlivesANewInput(t *testing.T) {
 	f.failing("poll", nil).editAndRestart(resize("large"))
 	f.expect(kstatus.Current)
 	assert.Equal(t, 1, f.calls["create"])
+}
+
+// destroying is a list whose keys have an ID, and whose removal is an operation and then a Once.
+func destroying(f *fixture) {
+	remove := func(p *reconciler.Pass) func(context.Context, string) error {
+		return func(ctx context.Context, _ string) error {
+			_, err := reconciler.Operate(ctx, p, "destroy", progress.Operation[string]{
+				Start: func(ctx context.Context, _ progress.Tokens[string]) (string, error) {
+					return "op", f.step("start")(ctx)
+				},
+				Poll: func(context.Context, string) (bool, error) { return f.fail["poll"] == nil, f.fail["poll"] },
+			})
+			if err != nil {
+				return err
+			}
+			return p.Once(ctx, "purge", f.step("purge"))
+		}
+	}
+	f.opts.Cleanup = func(ctx context.Context, p *reconciler.Pass, _ widget) error {
+		return p.RemoveAll(ctx, "keys", remove(p))
+	}
+	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		ids := map[string]*string{}
+		return p.Each(ctx, "keys", w.Spec.Keys, func(ctx context.Context, key string) error {
+			if *ids[key] != "" {
+				return nil
+			}
+			*ids[key] = "id"
+			return f.step("create")(ctx)
+		}, progress.Results(ids), progress.OnRemove(remove(p)))
+	}, withKeys("a")).Settle()
+	f.Edit(withKeys())
+	f.Advance(time.Minute)
+}
+
+func TestCleanupGoesOnWithARemovalsRunningOperation(t *testing.T) {
+	eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
+		destroying(f.failing("poll", retry.Waiting(errBoom)))
+		f.Delete()
+		require.NotNil(t, f.Advance(time.Minute))
+		f.Restart()
+		assert.Nil(t, f.failing("poll", nil).Settle())
+		assert.Equal(t, map[string]int{"create": 1, "start": 1, "purge": 1}, f.calls)
+	})
+}
+
+func TestKeyThatComesBackToAHalfDoneRemovalDoesNotGetItsOldID(t *testing.T) {
+	f := newFixture(t).failing("purge", retry.Terminal(errBoom))
+	destroying(f)
+	f.editAndRestart(withKeys("a"))
+	f.expect(kstatus.Failed, "purge")
+	f.failing("purge", nil).editAndRestart(annotate(retryKey, "1"))
+	f.Settle()
+	f.expect(kstatus.Current)
+	assert.Equal(t, 2, f.calls["create"])
 }
