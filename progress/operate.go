@@ -142,7 +142,7 @@ func (r *Run) settleNamed(ctx context.Context, path string, o *operation, advanc
 			return nil
 		} else if o.flight.starting != "" && retry.IsTerminal(err, o.classifiers...) {
 			return retry.Terminal(fmt.Errorf("an earlier start with another input may have gone through, and is refused now: "+
-				"undo the edit to find out; a retry request goes on regardless: %w", err), retry.Reason(reasonUnsettled))
+				"undo the edit to find out; a retry request gives it up: %w", err), retry.Reason(reasonUnsettled))
 		}
 		return err
 	}

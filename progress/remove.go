@@ -156,6 +156,23 @@ func (r *Run) takeOver(earlier, removal string) {
 	}
 }
 
+// reopenRemoval gives what has failed in a removal a fresh budget if the group's input has changed. A removal has
+// no input of its own, which would repeat its finished steps, so the key's record holds that digest as its SpecDigest.
+func (s *recordSet) reopenRemoval(key, removal, digest string) {
+	own := *s.get(key)
+	if own.SpecDigest == digest {
+		return
+	}
+	own.SpecDigest = digest
+	s.put(key, &own)
+	for _, stored := range below(s.sorted, removal) {
+		if rec := *s.get(stored.Name); rec.State == Retrying || rec.State == Failed || rec.State == Exhausted {
+			rec.open(rec.InputDigest, Retry)
+			s.put(rec.Name, &rec)
+		}
+	}
+}
+
 // remove runs a Once step for each leaver, and drops the records of those that are removed.
 func (g *group) remove(ctx context.Context, leavers []leaver) (*StepError, bool) {
 	if len(leavers) == 0 {
@@ -165,10 +182,14 @@ func (g *group) remove(ctx context.Context, leavers []leaver) (*StepError, bool)
 		settings: settings{policy: g.policy, slow: g.slow, optional: g.optional, batched: g.batched, keyed: &keySettings{parallel: g.keyed.parallel}},
 		name:     g.name, label: g.label + removalSuffix, once: true, ownDeadline: g.ownDeadline,
 	}}
+	if err := g.run.setInput(&g.call); err != nil {
+		return g.run.misuse(g.name, err), true
+	}
 	members, results := make([]member, len(leavers)), g.keyed.results
 	for i, l := range leavers {
 		members[i] = member{key: l.key, undoes: l.name, name: g.name + "/" + lastName(l.name) + removalSuffix}
-		if g.run.takeOver(l.name+removalSuffix, members[i].name); results == nil {
+		g.run.takeOver(l.name+removalSuffix, members[i].name)
+		if g.run.records.reopenRemoval(l.name, members[i].name, g.digest); results == nil {
 			continue
 		}
 		defer func() {

@@ -95,13 +95,13 @@ func (r *Run) unsettled(f *frame, stored *Record) error {
 			r.records.put(rec.Name, &rec)
 		case rec.Removable:
 			return retry.Terminal(fmt.Errorf("step %q is not removed, although %q seems meant for its list: call RemoveAll with the name %q, "+
-				"or give it up with Forget; a retry request goes on regardless", rec.Name, f.sought.passedOver(&rec), parentName(rec.Name)), retry.Reason(reasonUnsettled))
+				"or give it up with Forget; a retry request gives it up too", rec.Name, f.sought.passedOver(&rec), parentName(rec.Name)), retry.Reason(reasonUnsettled))
 		case !rec.inFlight():
 			return retry.Terminal(fmt.Errorf("a name given to Settle matches no operation, and that of step %q is not settled: "+
-				"give Settle that name, or give the step up with Forget; a retry request goes on regardless", rec.Name), retry.Reason(reasonUnsettled))
+				"give Settle that name, or give the step up with Forget; a retry request gives it up too", rec.Name), retry.Reason(reasonUnsettled))
 		default:
 			return retry.Terminal(fmt.Errorf("the operation of step %q may still be running, and leave something behind: "+
-				"wait for it with Settle or give it up with Forget; a retry request goes on regardless", rec.Name), retry.Reason(reasonUnsettled))
+				"wait for it with Settle or give it up with Forget; a retry request gives it up too", rec.Name), retry.Reason(reasonUnsettled))
 		}
 	}
 	return nil

@@ -2,6 +2,7 @@ package reconciler_test
 
 import (
 	"context"
+	"errors"
 	"strconv"
 	"strings"
 	"sync"
@@ -17,6 +18,7 @@ import (
 	"github.com/headway/headway/progress"
 	"github.com/headway/headway/reconciler"
 	"github.com/headway/headway/reconciler/reconcilertest"
+	"github.com/headway/headway/retry"
 	"github.com/headway/headway/storage"
 )
 
@@ -225,4 +227,37 @@ func TestResultIsKeptIfAHandlerStoresItsOwnPointer(t *testing.T) {
 	}, withKeys("a")).Settle()
 	f.editAndRestart(withKeys())
 	assert.Equal(t, map[string]int{"id-a": 1}, f.calls)
+}
+
+func TestNewInputReopensAFailedRemovalAndRepeatsNoneOfIt(t *testing.T) {
+	for _, deleted := range []bool{false, true} {
+		eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
+			password := "wrong"
+			remove := func(p *reconciler.Pass) func(context.Context, string) error {
+				return func(ctx context.Context, _ string) error {
+					return errors.Join(p.Once(ctx, "drain", f.step("drain")), p.Once(ctx, "drop", f.step("drop with "+password)))
+				}
+			}
+			f.opts.Cleanup = func(ctx context.Context, p *reconciler.Pass, _ widget) error {
+				return p.RemoveAll(ctx, "keys", remove(p), progress.Input(password))
+			}
+			f.failing("drop with wrong", retry.Terminal(errBoom)).start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+				return p.Each(ctx, "keys", w.Spec.Keys, f.eachKey("add "), progress.OnRemove(remove(p)), progress.Input(password))
+			}, withKeys("a")).Settle()
+			if deleted {
+				f.Delete()
+			} else {
+				f.Edit(withKeys())
+			}
+			f.Settle()
+			f.editAndRestart(relabel)
+			assert.Contains(t, f.condition("Stalled").Message, "boom")
+			password = "right"
+			f.Restart()
+			if assert.Equal(t, deleted, f.Settle() == nil); !deleted {
+				f.expect(kstatus.Current)
+			}
+			assert.Equal(t, map[string]int{"add a": 1, "drain": 1, "drop with wrong": 1, "drop with right": 1}, f.calls)
+		})
+	}
 }
