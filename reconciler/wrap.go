@@ -50,6 +50,12 @@ func wrap[T progress.Object](f func(context.Context, T) (time.Duration, error), 
 // callWrapped runs a wrapped function, and returns the outcome that its answer comes to.
 func (p *pass[T]) callWrapped(ctx context.Context, f func(context.Context, T) (time.Duration, error), resyncs bool) error {
 	obj, habits, main := p.copy.Object(), p.memory.ensureHabits(), p.r.rules.Role == verdict.Main
+	if main && p.fresh() && !p.deleting() {
+		if err := habits.Withdraw(obj, p.r.ownWrites.saves.Load() || p.writesCopies()); err != nil {
+			p.handle.requeueAfter(soon)
+			return err
+		}
+	}
 	if main {
 		habits.Prepare(obj, p.noEvidence())
 	}

@@ -174,3 +174,23 @@ func TestRestartLeavesNoOldFailureReadingAsCurrent(t *testing.T) {
 	f.Edit(recolor)
 	f.expect(kstatus.InProgress)
 }
+
+func TestEditThatMendsAFunctionWhichStampsItsOwnWritesIsNeverFailed(t *testing.T) {
+	for how, write := range writers {
+		t.Run(how, func(t *testing.T) {
+			f := newFixture(t)
+			f.adopt(func(ctx context.Context, w widget) (time.Duration, error) {
+				err := write(ctx, f.Client(), w, func(w widget) { w.Status.ObservedGeneration = w.Generation })
+				if w.Spec.Color == "" {
+					return 0, cmp.Or(err, retry.Terminal(errBoom))
+				}
+				return 0, err
+			}).Advance(time.Minute)
+			f.expect(kstatus.Failed)
+			seen := len(f.verdicts())
+			f.Edit(recolor)
+			f.Advance(time.Second)
+			assert.Equal(t, []kstatus.Status{kstatus.InProgress, kstatus.Current}, f.verdicts()[seen:], "%s", f.Timeline())
+		})
+	}
+}

@@ -175,3 +175,22 @@ func TestFunctionKeepsSeeingItsOwnReadyThatReadyWhenOverrules(t *testing.T) {
 		})
 	}
 }
+
+func TestLeftoverPhaseDoesNotSpeakForAFunctionsOldReady(t *testing.T) {
+	paused := false
+	s := phased(t, func(_ context.Context, _ client.Client, db *databasev1.Database) (_ time.Duration, err error) {
+		if !paused {
+			db.Status.Phase = "Ready"
+			_, err = conditions.Set(db, metav1.Condition{Type: "Ready", Status: "True", Reason: "Mine"})
+		}
+		return 30 * time.Second, err
+	})
+	assert.True(t, conditions.IsReady(s.Advance(time.Minute)))
+	paused = true
+	s.Edit(func(db *databasev1.Database) { db.Spec.Size = "large" })
+	assert.False(t, conditions.IsReady(s.Advance(time.Minute)))
+	s.Restart()
+	assert.False(t, conditions.IsReady(s.Advance(time.Minute)))
+	paused = false
+	assert.True(t, conditions.IsReady(s.Advance(time.Minute)))
+}

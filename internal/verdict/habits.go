@@ -47,10 +47,10 @@ type Habits struct {
 	// looks is how often the function has run since.
 	leftover health.Evidence
 	looks    int
-	// endsWithNil is set if the function's last success asked for no requeue, and goesFurther if
-	// it then had a better word than a milestone.
-	endsWithNil, goesFurther bool
-	requeues                 int
+	// needsNews is set if leftover evidence cannot make a requeue a success: the function's last success asked for
+	// none, or it has a Ready of its own to set. goesFurther is set if that success had a better word than a milestone.
+	needsNews, goesFurther bool
+	requeues               int
 }
 
 // words is a condition without its time. The zero words are no condition.
@@ -85,7 +85,7 @@ func (h *Habits) Prepare(obj shape.Object, ignore health.Ignore) {
 	ready, cause := readyAndCause(obj)
 	if first || h.generation != generation {
 		next := Habits{generation: generation, observed: observed, ready: h.ready, written: h.written, overruled: h.overruled, goesFurther: h.goesFurther}
-		next.endsWithNil = h.endsWithNil || cause != nil && cause.Reason == reasonStale
+		next.needsNews = h.needsNews || cause != nil && cause.Reason == reasonStale
 		if next.before = observed; observed == generation {
 			next.before = cmp.Or(generation-1, -1) // Zero would be left out, and an old verdict would read as current.
 		}

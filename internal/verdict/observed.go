@@ -99,6 +99,20 @@ func (h *Habits) Prepared() error {
 	return errPreparing
 }
 
+var errEdited = retry.Waiting(errors.New("the spec has changed, and the reconciler is to run"), retry.Reason(reasonProgressing))
+
+// Withdraw returns the outcome that replaces an older generation's Stalled before the function is called, or nil if
+// there is no need. Its own write of observedGeneration would make that Stalled read as current.
+func (h *Habits) Withdraw(obj shape.Object, hasWritten bool) error {
+	cause, generation := causeOf(obj), obj.GetGeneration()
+	stale := h.generation != generation && cause != nil && cause.Type == conditions.Stalled && cause.ObservedGeneration != generation
+	if !stale || !hasWritten && !h.claimed || h.Own(obj).Cause != nil {
+		return nil
+	}
+	h.preparing = true
+	return errEdited
+}
+
 // Fetched reports whether a call that has updated the object's metadata is taken to have got its
 // observedGeneration from the server's answer, where only the library had advanced it.
 func (h *Habits) Fetched(failed bool) bool { return h.ahead && (failed || h.mayPrepare()) }

@@ -75,11 +75,12 @@ func (r *Rules) Judge(obj shape.Object, a Answer, h *Habits, ignore health.Ignor
 		return a.Plain()
 	case e.Sign == health.Positive && (e.Age == health.Current || e.Age == health.Undated && (e != h.leftover || h.observed == h.generation)):
 		return nil
-	case e.Sign == health.Positive && e.Age == health.Undated && h.endsWithNil:
+	case e.Sign == health.Positive && e.Age == health.Undated && h.needsNews:
 		return waiting(reasonStale, requeued+"; "+e.Name+" has not changed since an older generation"+overruled)
 	case e.Sign == health.Positive && e.Age == health.Undated && h.looks > 1:
 		return nil // Setting it again leaves no trace, and the function has had time to take it back.
 	case h.looks == 1 && (own.Ready != nil || e.Sign == health.Positive):
+		h.needsNews = h.needsNews || own.Ready != nil
 		return ErrRequeue // Its next run shows whether it still means that, so poll early.
 	}
 	return a.Plain()
@@ -101,7 +102,7 @@ func readPastOldFailures(obj shape.Object, ignore health.Ignore) health.Evidence
 }
 
 // Succeeded notes that the object is ready.
-func (h *Habits) Succeeded(a Answer) { h.endsWithNil = a.RequeueAfter <= 0 }
+func (h *Habits) Succeeded(a Answer) { h.needsNews = a.RequeueAfter <= 0 }
 
 // SaysReady reports whether the function's own Ready is True for this generation.
 func (h *Habits) SaysReady(obj shape.Object) bool {
