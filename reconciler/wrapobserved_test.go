@@ -194,3 +194,20 @@ func TestEditThatMendsAFunctionWhichStampsItsOwnWritesIsNeverFailed(t *testing.T
 		})
 	}
 }
+
+func TestWithdrawingAnOldStalledHidesNoEditFromTheFunction(t *testing.T) {
+	f := newFixture(t)
+	f.adopt(func(ctx context.Context, w widget) (time.Duration, error) {
+		if ready := meta.FindStatusCondition(w.Status.Conditions, "Ready"); ready != nil && ready.ObservedGeneration == w.Generation {
+			return 0, map[bool]error{true: retry.Terminal(errBoom)}[ready.Status != "True"]
+		}
+		outcome := map[bool]error{true: retry.Terminal(errBoom)}[w.Spec.Color == ""]
+		_, err := conditions.Set(w, conditions.FromError("Ready", outcome))
+		w.Status.ObservedGeneration = w.Generation
+		return 0, cmp.Or(err, f.Client().Status().Update(ctx, w), outcome)
+	}).Advance(time.Minute)
+	f.expect(kstatus.Failed)
+	f.Edit(recolor)
+	f.Advance(time.Second)
+	f.expect(kstatus.Current)
+}

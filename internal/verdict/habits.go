@@ -34,6 +34,8 @@ type Habits struct {
 	givenCause string
 	// erased is set if that call removed all of a verdict, and preparing if it may only have prepared the object.
 	erased, preparing bool
+	// withdrawing is set while a verdict is written for a generation that the function has yet to see.
+	withdrawing bool
 	// prepared counts such calls in this generation.
 	prepared int
 	// ready is the Ready that the function was last seen to set, and given the one in its copy.

@@ -109,7 +109,7 @@ func (h *Habits) Withdraw(obj shape.Object, hasWritten bool) error {
 	if !stale || !hasWritten && !h.claimed || h.Own(obj).Cause != nil {
 		return nil
 	}
-	h.preparing = true
+	h.withdrawing = true
 	return errEdited
 }
 
@@ -153,6 +153,8 @@ func (h *Habits) Erased() bool { return h.erased }
 // on some paths only, so an object whose Stalled it has just left alone is not held back.
 func (h *Habits) Withhold(own *Own, erasing *Erasing) {
 	switch {
+	case h.withdrawing:
+		own.KeepsObserved, own.Backdated = true, true
 	case erasing != nil && (erasing.erased.Load() || erasing.Unknown() && h.erased) && !h.claimed && (h.erased || h.givenCause != conditions.Stalled):
 		own.Rewind = &h.before
 	case h.trust >= confirming:

@@ -168,6 +168,8 @@ type Own struct {
 	// KeepsObserved is set if only a success may advance observedGeneration, as when the
 	// function has put the old value back.
 	KeepsObserved bool
+	// Backdated is set if the conditions are to name the generation before, since the function may return early on them.
+	Backdated bool
 	// Rewind, if set, is the observedGeneration to go with any verdict but a success.
 	Rewind *int64
 }
@@ -200,6 +202,9 @@ func (r *Rules) concludeBeside(obj shape.Object, own *Own, outcome error, now ti
 			moved = view.RemoveCondition(conditionType)
 		}
 		changed = changed || moved
+	}
+	if own.Backdated {
+		restamp(obj, mainTypes, obj.GetGeneration(), obj.GetGeneration()-1)
 	}
 	observed, _ := view.ObservedGeneration()
 	switch current := observed == obj.GetGeneration(); {
