@@ -3,6 +3,10 @@ package progress
 import (
 	"fmt"
 	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/headway/headway/internal/shape"
 )
 
 // onceParent returns the depth of the outermost running Once, or zero. When that is done, no
@@ -28,19 +32,22 @@ func (r *Run) checkChild(c *call) error {
 }
 
 // checkKeys refuses an Each whose keys come from the spec, and would change while its parent is done.
-func (r *Run) checkKeys(keys []string) error {
+func (r *Run) checkKeys(name string, keys []string) error {
 	depth := r.onceParent()
-	if depth == 0 || len(keys) == 0 {
-		return nil
-	}
-	wanted := valuesIn([]any{keys})
-	if r.parentValues(depth, "").IsSuperset(wanted) {
-		return nil
-	}
-	if !valuesIn([]any{r.desired()}).IsSuperset(wanted) {
+	if depth == 0 || r.parentValues(depth, "").IsSuperset(valuesIn([]any{keys})) || !r.fromSpec(name, keys) {
 		return nil
 	}
 	return r.unreachable(depth, "its keys come from the spec but are not in its parent's input, and a change would be missed")
+}
+
+// fromSpec reports whether the keys of an Each are values in the spec. With no keys to go by, it
+// looks for an empty list there that has a word of the step's name.
+func (r *Run) fromSpec(name string, keys []string) bool {
+	if len(keys) > 0 {
+		return valuesIn([]any{r.desired()}).IsSuperset(valuesIn([]any{keys}))
+	}
+	words := strings.FieldsFunc(lastName(name), func(r rune) bool { return !unicode.IsLetter(r) })
+	return slices.ContainsFunc(words, func(word string) bool { return shape.IsEmptyList(r.under.obj, "spec", word) })
 }
 
 // parentValues returns the inputs of the handlers up to the depth, and all keys.

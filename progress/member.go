@@ -33,7 +33,7 @@ func (g *group) members(keys []string) ([]member, error) {
 	if g.run.called.len()+len(keys) >= MaxSteps {
 		return nil, errTooManySteps
 	}
-	if err := cmp.Or(g.run.claim(g.name), g.run.checkKeys(keys)); err != nil {
+	if err := cmp.Or(g.run.claim(g.name), g.run.checkKeys(g.name, keys)); err != nil {
 		return nil, err
 	}
 	members := make([]member, 0, len(keys))

@@ -356,3 +356,27 @@ func TestForgetOfAChildLeavesAStepOfTheSameNameOutside(t *testing.T) {
 	}).Settle()
 	assert.Equal(t, map[string]int{"outer": 1, "inner": 1}, f.calls)
 }
+
+func TestEmptyListOfTheSpecInsideAOnceIsRefusedToo(t *testing.T) {
+	for name, c := range map[string]struct {
+		step    string
+		inInput bool
+		want    kstatus.Status
+	}{
+		"named after it":        {"add-keys", false, kstatus.Failed},
+		"in its parent's input": {"add-keys", true, kstatus.Current},
+		"another list":          {"leftovers", false, kstatus.Current},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+				input := []any{w.Spec.Size}
+				if c.inInput {
+					input = append(input, w.Spec.Keys)
+				}
+				return p.Once(ctx, "create", func(ctx context.Context) error { return p.Each(ctx, c.step, w.Spec.Keys, f.eachKey("add ")) }, progress.Input(input...))
+			}).Settle()
+			f.expect(c.want)
+		})
+	}
+}

@@ -11,14 +11,7 @@ import (
 // Scalar returns the string, number or boolean at a path of JSON names, as text.
 // It returns "" if there is none.
 func Scalar(obj runtime.Object, path ...string) string {
-	v := reflect.ValueOf(obj)
-	if u, ok := obj.(runtime.Unstructured); ok {
-		v = reflect.ValueOf(u.UnstructuredContent())
-	}
-	for _, name := range path {
-		v = member(concrete(v), name)
-	}
-	switch v = concrete(v); {
+	switch v := at(obj, path); {
 	case v.Kind() == reflect.String:
 		return v.String()
 	case v.Kind() == reflect.Bool:
@@ -31,6 +24,24 @@ func Scalar(obj runtime.Object, path ...string) string {
 		return strconv.FormatFloat(v.Float(), 'f', -1, v.Type().Bits())
 	}
 	return ""
+}
+
+// IsEmptyList reports whether there is a list or a map with no entries at a path of JSON names.
+func IsEmptyList(obj runtime.Object, path ...string) bool {
+	v := at(obj, path)
+	return (v.Kind() == reflect.Slice || v.Kind() == reflect.Map) && v.Len() == 0
+}
+
+// at returns the value at a path of JSON names, or the invalid Value.
+func at(obj runtime.Object, path []string) reflect.Value {
+	v := reflect.ValueOf(obj)
+	if u, ok := obj.(runtime.Unstructured); ok {
+		v = reflect.ValueOf(u.UnstructuredContent())
+	}
+	for _, name := range path {
+		v = member(concrete(v), name)
+	}
+	return concrete(v)
 }
 
 // IsZero reports whether nothing is set in the status of a typed object.
