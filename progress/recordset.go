@@ -79,6 +79,18 @@ func below(records []Record, prefix string) []Record {
 	return rest[:sort.Search(len(rest), func(i int) bool { return !strings.HasPrefix(rest[i].Name, prefix) })]
 }
 
+// anyBelow reports whether a record whose name starts with prefix passes the test. It misses those
+// that were added since the last call of all.
+func (s *recordSet) anyBelow(prefix string, test func(*Record) bool) bool {
+	records := below(s.sorted, prefix)
+	for i := range records {
+		if test(s.get(records[i].Name)) {
+			return true
+		}
+	}
+	return false
+}
+
 // mayHave is a quick test for records whose names start with prefix.
 func (s *recordSet) mayHave(prefix string) bool {
 	at, _ := search(s.sorted, prefix)

@@ -83,35 +83,6 @@ func (g *group) leavers(ctx context.Context, source string) (leavers []leaver, s
 	return leavers, nil
 }
 
-// inRemoval reports whether a key that is back has to be removed before it is applied again. That is so
-// if its removal is under way, or if it may have made something that may or may not be gone: its old idempotency key could bring back a
-// dead ID, and a new one could make a second resource. A terminal error says that the removal has left it in place,
-// unless a step of the removal has succeeded.
-func (s *recordSet) inRemoval(name string, once bool) bool {
-	own := s.get(name)
-	if own.InputDigest != leftInput {
-		return false
-	}
-	made := own.Interrupted || own.Round > 0 || own.Result != "" || own.LastSuccess == "" && once
-	var refused, begun bool
-	for _, inner := range below(s.sorted, name+"/") {
-		switch rec := s.get(inner.Name); {
-		case !strings.HasPrefix(rec.Name, name+removalSuffix):
-			made = made || rec.Round > 0 || rec.Result != ""
-		case rec.inFlight():
-			return true
-		default:
-			refused, begun = refused || rec.State == Failed && rec.Reason != reasonUnsettled, begun || rec.State == Succeeded
-		}
-	}
-	return made && (begun || !refused)
-}
-
-// runnable returns the members that are not waiting for their removal.
-func (g *group) runnable(members []member) []member {
-	return slices.DeleteFunc(slices.Clone(members), func(m member) bool { return g.run.records.inRemoval(m.name, g.once) })
-}
-
 var errStranded = errors.New("a key has left with removable keys inside it: give this step an OnRemove too, which may call RemoveAll")
 
 // keyOf returns the key that a record is for, and false if the record has only part of it.
@@ -143,36 +114,6 @@ func (s *recordSet) leaving(leavers []leaver) (intent []Record) {
 	return intent
 }
 
-// takeOver lets cleanup's removal of a key go on from an earlier one, with its finished steps and its operations.
-func (r *Run) takeOver(earlier, removal string) {
-	if earlier == removal {
-		return
-	}
-	for _, inner := range below(r.records.sorted, earlier+"/") {
-		if rec := r.records.get(inner.Name); rec.State == Succeeded || rec.inFlight() {
-			r.records.put(removal+strings.TrimPrefix(inner.Name, earlier), rec)
-			r.erase(inner.Name)
-		}
-	}
-}
-
-// reopenRemoval gives what has failed in a removal a fresh budget if the group's input has changed. A removal has
-// no input of its own, which would repeat its finished steps, so the key's record holds that digest as its SpecDigest.
-func (s *recordSet) reopenRemoval(key, removal, digest string) {
-	own := *s.get(key)
-	if own.SpecDigest == digest {
-		return
-	}
-	own.SpecDigest = digest
-	s.put(key, &own)
-	for _, stored := range below(s.sorted, removal) {
-		if rec := *s.get(stored.Name); rec.State == Retrying || rec.State == Failed || rec.State == Exhausted {
-			rec.open(rec.InputDigest, Retry)
-			s.put(rec.Name, &rec)
-		}
-	}
-}
-
 // remove runs a Once step for each leaver, and drops the records of those that are removed.
 func (g *group) remove(ctx context.Context, leavers []leaver) (*StepError, bool) {
 	if len(leavers) == 0 {
@@ -185,9 +126,10 @@ func (g *group) remove(ctx context.Context, leavers []leaver) (*StepError, bool)
 	if err := g.run.setInput(&g.call); err != nil {
 		return g.run.misuse(g.name, err), true
 	}
-	members, results := make([]member, len(leavers)), g.keyed.results
+	members, byHand, results := make([]member, len(leavers)), make([]bool, len(leavers)), g.keyed.results
 	for i, l := range leavers {
 		members[i] = member{key: l.key, undoes: l.name, name: g.name + "/" + lastName(l.name) + removalSuffix}
+		byHand[i] = g.run.retriedByHand(l.name)
 		g.run.takeOver(l.name+removalSuffix, members[i].name)
 		if g.run.records.reopenRemoval(l.name, members[i].name, g.digest); results == nil {
 			continue
@@ -207,21 +149,28 @@ func (g *group) remove(ctx context.Context, leavers []leaver) (*StepError, bool)
 	problem, open := removal.runMembers(ctx, members, "removed")
 
 	g.run.records.all() // Sorts this pass's records in.
+	held := false
 	for i, l := range leavers {
-		if state := g.run.records.get(members[i].name).State; state == Waiting { // It is under way, whatever errors follow.
-			own := *g.run.records.get(l.name)
-			own.Interrupted = true
-			g.run.records.put(l.name, &own)
-		} else if state == Succeeded && !g.run.halted {
-			g.run.dropTree(ctx, members[i].name)
-			g.run.erase(l.name)
-			for _, inner := range below(g.run.records.sorted, l.name+"/") {
-				if inner.Removable { // It went with the key that it was in.
-					g.run.erase(inner.Name)
-				}
-			}
-			g.run.dropTree(ctx, l.name)
+		if g.run.records.get(members[i].name).State != Succeeded {
+			held = g.run.noteUnfinished(l.name, members[i].name, byHand[i]) || held
+		} else if !g.run.halted {
+			g.run.dropRemoved(ctx, l.name, members[i].name)
 		}
 	}
+	if held && problem != nil {
+		problem.text += inDoubt
+	}
 	return problem, open
+}
+
+// dropRemoved drops the records of a key and of its finished removal.
+func (r *Run) dropRemoved(ctx context.Context, key, removal string) {
+	r.dropTree(ctx, removal)
+	r.erase(key)
+	for _, inner := range below(r.records.sorted, key+"/") {
+		if inner.Removable { // It went with the key that it was in.
+			r.erase(inner.Name)
+		}
+	}
+	r.dropTree(ctx, key)
 }

@@ -98,7 +98,7 @@ func (r *Run) checkListed(f *frame) {
 
 // holdsRemovable reports whether a step has removable keys inside it.
 func (s *recordSet) holdsRemovable(name string) bool {
-	return slices.ContainsFunc(below(s.sorted, name+"/"), func(rec Record) bool { return s.get(rec.Name).Removable })
+	return s.anyBelow(name+"/", func(rec *Record) bool { return rec.Removable })
 }
 
 // checkMissed stalls a cleanup that has finished, if a name that matched no step seems meant for one with

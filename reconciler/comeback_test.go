@@ -253,3 +253,38 @@ func TestKeyThatComesBackToAHalfDoneRemovalDoesNotGetItsOldID(t *testing.T) {
 	f.expect(kstatus.Current)
 	assert.Equal(t, 2, f.calls["create"])
 }
+
+func TestRefusalAfterAnUnclearAttemptAtRemovalNeedsAPerson(t *testing.T) {
+	for name, c := range map[string]struct {
+		first, last error
+		creates     int
+	}{
+		"a lost answer, then mended":   {errDown, nil, 2},
+		"a wait, then mended":          {retry.Waiting(errDown), nil, 2},
+		"a failure, and refused again": {errDown, retry.Terminal(errBoom), 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
+				f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+					ids := map[string]*string{}
+					return p.Each(ctx, "keys", w.Spec.Keys, func(ctx context.Context, key string) error {
+						if *ids[key] != "" {
+							return nil
+						}
+						*ids[key] = "id"
+						return f.step("create")(ctx)
+					}, progress.Results(ids), progress.OnRemove(f.eachKey("remove ")))
+				}, withKeys("a")).Settle()
+				f.failing("remove a", c.first).Edit(withKeys())
+				f.Advance(0)
+				f.failing("remove a", retry.Terminal(errBoom)).Settle()
+				f.editAndRestart(withKeys("a"))
+				f.expect(kstatus.Failed, "boom", "may have been removed before")
+				f.failing("remove a", c.last).editAndRestart(annotate(retryKey, "1"))
+				f.Settle()
+				f.expect(kstatus.Current)
+				assert.Equal(t, c.creates, f.calls["create"])
+			})
+		})
+	}
+}
