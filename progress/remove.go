@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/url"
 	"slices"
 	"strings"
@@ -15,8 +16,8 @@ const (
 	leftInput = "(left)"
 )
 
-// RemoveAll runs remove for every recorded key of the named Each or EnsureEach. Give that step
-// [OnRemove], or keys that were applied may have no record. In cleanup, use the name that the
+// RemoveAll runs remove for every recorded key of the named Each or EnsureEach. That step needs
+// [OnRemove], which keeps the record of a key until it is removed. In cleanup, use the name that the
 // step has in the reconcile function: "parent/child" for a nested one.
 func (r *Run) RemoveAll(ctx context.Context, name string, remove func(ctx context.Context, key string) error, opts ...Option) error {
 	r.gate.Lock()
@@ -32,12 +33,26 @@ func (r *Run) RemoveAll(ctx context.Context, name string, remove func(ctx contex
 	if g.name = within(r.current().name, name); err == nil {
 		err = r.claim(g.name)
 	}
-	if err != nil {
+	source := g.source(name)
+	if err = cmp.Or(err, r.checkRemovable(g.name, source)); err != nil {
 		return r.refuse(g.name, err)
 	}
 	r.calling(&g.call)
-	problem, open := g.apply(ctx, g.source(name), nil)
+	problem, open := g.apply(ctx, source, nil)
 	return r.ended(&g.call, problem, open)
+}
+
+// checkRemovable refuses to remove the keys of a step that has not kept the records of those that left. A
+// retry request overrules that, since an object that is being deleted cannot get such records any more.
+func (r *Run) checkRemovable(name, source string) error {
+	overruled := slices.ContainsFunc(r.frames, func(f frame) bool {
+		rec := r.records.get(f.name)
+		return rec.unfinished() && r.under.retryRequested(rec)
+	})
+	if source == name || overruled || r.records.holdsRemovable(source) {
+		return nil
+	}
+	return fmt.Errorf("step %q has no OnRemove, so keys that have left it are not recorded: give it one; a retry request removes those that are", source)
 }
 
 // source returns the step whose keys a call by that name is to remove.

@@ -295,3 +295,21 @@ func TestRemovalOfAKeyThatMadeNothingFindsNoOtherStepsWork(t *testing.T) {
 	assert.Equal(t, []string{"", "", "outer"}, found)
 	assert.Equal(t, 1, f.calls["remove admin"])
 }
+
+func TestRemoveAllForAStepWithoutOnRemoveIsANamedError(t *testing.T) {
+	eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
+		f.opts.Cleanup = func(ctx context.Context, p *reconciler.Pass, _ widget) error {
+			return p.RemoveAll(ctx, "keys", f.eachKey("remove "))
+		}
+		f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+			return p.Each(ctx, "keys", w.Spec.Keys, f.eachKey("add "))
+		}, withKeys("a")).Settle()
+		f.Delete()
+		require.NotNil(t, f.Settle())
+		assert.Contains(t, f.condition("Stalled").Message, `step "keys" has no OnRemove`)
+		f.failing("remove a", errBoom).editAndRestart(annotate(retryKey, "1"))
+		require.NotNil(t, f.Advance(time.Minute))
+		assert.Nil(t, f.failing("remove a", nil).Settle())
+		assert.NotZero(t, f.calls["remove a"])
+	})
+}
