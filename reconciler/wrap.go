@@ -72,7 +72,7 @@ func (p *pass[T]) callWrapped(ctx context.Context, f func(context.Context, T) (t
 		if p.writesItself() {
 			p.r.ownWrites.erasing.Learn(habits)
 		}
-		if n := habits.Requeues(err); n > 0 && !p.deleting() && (p.r.opts.ReadyWhen != nil || habits.SaysReady(obj)) {
+		if n := habits.Requeues(err); n > 0 && !p.deleting() && (p.r.opts.ReadyWhen != nil || habits.SaysReady(obj, p.noEvidence())) {
 			delay, err = p.r.opts.Policy.Backoff(n, p.r.opts.Random()), nil
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -331,13 +332,16 @@ func TestRequeueWithoutADelayIsAResyncWhereTheObjectIsSaidToBeReady(t *testing.T
 		"by its own Ready":  {"Ready", nil, kstatus.Current},
 		"by ReadyWhen":      {"Other", func(widget) error { return nil }, kstatus.Current},
 		"not by ReadyWhen":  {"Ready", func(widget) error { return errBoom }, kstatus.InProgress},
+		"beside Degraded":   {"Ready Degraded", nil, kstatus.InProgress},
 		"only by Available": {"Available", nil, kstatus.InProgress},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := &fixture{t: t, store: inMemory, opts: options{ReadyWhen: c.readyWhen}}
 			f.start(ctrlruntime.Wrap(func(_ context.Context, w widget) (reconcile.Result, error) {
 				f.calls["body"]++
-				say(w, c.conditionType, "True")
+				for conditionType := range strings.FieldsSeq(c.conditionType) {
+					say(w, conditionType, "True")
+				}
 				return reconcile.Result{Requeue: true}, nil
 			})).Advance(10 * time.Minute)
 			f.expect(c.want)

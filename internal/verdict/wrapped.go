@@ -104,10 +104,10 @@ func readPastOldFailures(obj shape.Object, ignore health.Ignore) health.Evidence
 // Succeeded notes that the object is ready.
 func (h *Habits) Succeeded(a Answer) { h.needsNews = a.RequeueAfter <= 0 }
 
-// SaysReady reports whether the function's own Ready is True for this generation.
-func (h *Habits) SaysReady(obj shape.Object) bool {
+// SaysReady reports whether the function's own Ready is True for this generation, and nothing else in the status objects.
+func (h *Habits) SaysReady(obj shape.Object, ignore health.Ignore) bool {
 	ready := h.Own(obj).Ready
-	return ready != nil && ready.Status == metav1.ConditionTrue && h.vouches(obj, ready)
+	return ready != nil && ready.Status == metav1.ConditionTrue && h.vouches(obj, ready) && readPastOldFailures(obj, ignore).Sign != health.Negative
 }
 
 // Requeues takes in the error of a call, and returns how many in a row have been [ErrRequeue].
