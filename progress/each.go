@@ -134,7 +134,7 @@ func (g *group) joining(ctx context.Context, members []member) (intent []Record)
 		if stored.InputDigest == leftInput { // It is back before its removal has ended.
 			g.run.dropTree(ctx, m.name+removalSuffix)
 			back := *stored
-			back.open(m.digest, FirstRun)
+			back.redo(m.digest, FirstRun)
 			back.BaseRound = g.run.records.spentRounds(m.name) + 1 // A crash may have hidden that its removal used a round.
 			intent = append(intent, back)
 		}

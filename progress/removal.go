@@ -27,6 +27,14 @@ func (s *recordSet) inRemoval(name string, once bool) bool {
 	return s.anyBelow(name+removalSuffix, (*Record).inFlight) || made && (own.Attempts > 0 || !s.anyBelow(name+removalSuffix, (*Record).refused))
 }
 
+// redo is open for a key that leaves or comes back, and for the steps inside it. They keep their idempotency
+// keys: if they run again before a removal has succeeded, what they made is taken to be still there.
+func (r *Record) redo(digest string, cause Cause) {
+	round := r.Round
+	r.open(digest, cause)
+	r.Round, r.KeptInput = round, ""
+}
+
 func (r *Record) refused() bool { return r.State == Failed && r.Reason != reasonUnsettled }
 
 // mayHaveWorked reports whether a step of a removal may have had an effect. An operation's end says that by itself.

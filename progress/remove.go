@@ -117,13 +117,14 @@ func (s *recordSet) leaving(leavers []leaver) (intent []Record) {
 		}
 		for _, inner := range below(s.sorted, l.name+"/") {
 			if inner.State == Succeeded {
-				inner.KeptInput = ""
-				inner.open(inner.InputDigest, InputChanged)
+				if inner.redo(inner.InputDigest, InputChanged); inner.Result != "" && !inner.Operation && !inner.Removable {
+					inner.Result = partialPrefix + inner.Result // A handler starts with such a result.
+				}
 				intent = append(intent, inner)
 			}
 		}
-		own.open(own.InputDigest, InputChanged)
-		own.InputDigest, own.KeptInput, own.Removable = leftInput, "", true
+		own.redo(own.InputDigest, InputChanged)
+		own.InputDigest, own.Removable = leftInput, true
 		intent = append(intent, own)
 	}
 	return intent

@@ -37,15 +37,29 @@ func (s *sought) passedOver(rec *Record) (name string) {
 		return ""
 	}
 	key, _ := keyOf(rec)
-	step := strings.ToLower(lastName(parentName(rec.Name)))
 	for _, l := range s.lists {
-		if given := strings.ToLower(l.name); strings.Contains(given, step) || strings.Contains(step, given) {
+		if alike(l.name, lastName(parentName(rec.Name))) {
 			if name = l.name; l.keys.Has(key) {
 				return ""
 			}
 		}
 	}
 	return name
+}
+
+// alike reports whether one name is part of the other, or a slip of the finger away from it.
+func alike(a, b string) bool {
+	if a, b = strings.ToLower(a), strings.ToLower(b); strings.Contains(a, b) || strings.Contains(b, a) {
+		return true
+	}
+	long := min(len(a), len(b)) >= 4
+	for a != "" && b != "" && a[0] == b[0] {
+		a, b = a[1:], b[1:]
+	}
+	for a != "" && b != "" && a[len(a)-1] == b[len(b)-1] {
+		a, b = a[:len(a)-1], b[:len(b)-1]
+	}
+	return long && (max(len(a), len(b)) == 1 || len(a) == 2 && b == a[1:]+a[:1])
 }
 
 // undoing returns the notes of the innermost removal that is running, or else of the outermost handler.

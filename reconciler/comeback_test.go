@@ -1,8 +1,10 @@
 package reconciler_test
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -284,6 +286,43 @@ func TestRefusalAfterAnUnclearAttemptAtRemovalNeedsAPerson(t *testing.T) {
 				f.Settle()
 				f.expect(kstatus.Current)
 				assert.Equal(t, c.creates, f.calls["create"])
+			})
+		})
+	}
+}
+
+func TestKeyThatComesBackAfterARefusedRemovalMakesNoSecondResource(t *testing.T) {
+	type maker func(ctx context.Context, p *reconciler.Pass, made sets.Set[string]) error
+	for name, create := range map[string]maker{
+		"by its idempotency key": func(ctx context.Context, _ *reconciler.Pass, made sets.Set[string]) error {
+			made.Insert(progress.IdempotencyKey(ctx))
+			return nil
+		},
+		"by a child's": func(ctx context.Context, p *reconciler.Pass, made sets.Set[string]) error {
+			return p.Once(ctx, "create", func(ctx context.Context) error { made.Insert(progress.IdempotencyKey(ctx)); return nil })
+		},
+		"by a child's result": func(ctx context.Context, p *reconciler.Pass, made sets.Set[string]) error {
+			var id string
+			return p.Once(ctx, "create", func(context.Context) error {
+				id = cmp.Or(id, strconv.Itoa(len(made)))
+				made.Insert(id)
+				return nil
+			}, progress.Result(&id))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
+				made := sets.New[string]()
+				f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+					return p.Each(ctx, "keys", w.Spec.Keys, func(ctx context.Context, _ string) error { return create(ctx, p, made) }, progress.OnRemove(f.eachKey("remove ")))
+				}, withKeys("a")).Settle()
+				for _, answer := range []error{retry.Terminal(errBoom), retry.Terminal(errBoom), nil} {
+					assert.Len(t, made, 1)
+					f.failing("remove a", answer).editAndRestart(withKeys())
+					f.editAndRestart(withKeys("a"))
+					f.expect(kstatus.Current)
+				}
+				assert.Len(t, made, 2, "after a removal that succeeds, the key makes a new one")
 			})
 		})
 	}

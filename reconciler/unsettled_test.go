@@ -107,7 +107,7 @@ func TestMisspeltNameInSettleIsANamedError(t *testing.T) {
 }
 
 func TestUnknownNameInRemoveAllIsANamedError(t *testing.T) {
-	for names, stalls := range map[string]bool{"delete-keys": true, "Key": true, "empty": false, "unreached": false, "unreached keys": false} {
+	for names, stalls := range map[string]bool{"delete-keys": true, "Key": true, "kyes": true, "kets": true, "kits": false, "empty": false, "unreached": false, "unreached keys": false} {
 		f := newFixture(t)
 		f.opts.Cleanup = func(ctx context.Context, p *reconciler.Pass, _ widget) error {
 			for name := range strings.FieldsSeq(names) {
