@@ -211,3 +211,24 @@ func TestWithdrawingAnOldStalledHidesNoEditFromTheFunction(t *testing.T) {
 	f.Advance(time.Second)
 	f.expect(kstatus.Current)
 }
+
+func TestFunctionThatStampsItsFailuresAndReturnsEarlyIsTriedAgain(t *testing.T) {
+	for how, write := range writers {
+		t.Run(how, func(t *testing.T) {
+			f := newFixture(t)
+			f.adopt(func(ctx context.Context, w widget) (time.Duration, error) {
+				if w.Status.ObservedGeneration == w.Generation {
+					return 0, nil
+				}
+				return 0, errors.Join(f.step("work")(ctx), write(ctx, f.Client(), w, func(w widget) { w.Status.ObservedGeneration = w.Generation }))
+			}).Settle()
+			f.failing("work", errBoom).Edit(recolor)
+			assert.False(t, conditions.IsReady(f.Advance(time.Minute)), "%s", f.Timeline())
+			assert.InDelta(t, 8, f.calls["work"], 3)
+			before := f.calls["work"]
+			f.failing("work", nil).Settle()
+			f.expect(kstatus.Current)
+			assert.Greater(t, f.calls["work"], before)
+		})
+	}
+}

@@ -194,3 +194,27 @@ func TestLeftoverPhaseDoesNotSpeakForAFunctionsOldReady(t *testing.T) {
 	paused = false
 	assert.True(t, conditions.IsReady(s.Advance(time.Minute)))
 }
+
+func TestShortRequeueBesideALeftoverPhaseIsAWait(t *testing.T) {
+	down := false
+	s := phased(t, func(_ context.Context, _ client.Client, db *databasev1.Database) (time.Duration, error) {
+		if down {
+			return 10 * time.Second, nil
+		}
+		db.Status.Phase = "Ready"
+		return 5 * time.Minute, nil
+	})
+	assert.True(t, conditions.IsReady(s.Advance(time.Minute)))
+	down = true
+	s.Edit(func(db *databasev1.Database) { db.Spec.Size = "large" })
+	assert.False(t, conditions.IsReady(s.Advance(time.Minute)))
+	down = false
+	assert.True(t, conditions.IsReady(s.Advance(time.Minute)))
+
+	down = true
+	s.Edit(func(db *databasev1.Database) { db.Spec.Size = "small" })
+	s.Advance(time.Minute)
+	down = false
+	s.Restart()
+	assert.True(t, conditions.IsReady(s.Advance(time.Minute)), "a new process does not wait for ever")
+}

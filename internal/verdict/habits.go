@@ -3,6 +3,7 @@ package verdict
 import (
 	"cmp"
 	"errors"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -22,6 +23,8 @@ type Habits struct {
 	advanced bool
 	// claimed is set if the function has set it itself since its last success.
 	claimed bool
+	// stampsFailures is set if it may return early on a value that it has set in a call that failed.
+	stampsFailures bool
 	// before is the server's from before this generation, and onServer the one that the last call began
 	// with. That one is ahead if only the library has advanced it. shown is the one in the function's copy.
 	before, onServer, shown int64
@@ -52,7 +55,9 @@ type Habits struct {
 	// needsNews is set if leftover evidence cannot make a requeue a success: the function's last success asked for
 	// none, or it has a Ready of its own to set. goesFurther is set if that success had a better word than a milestone.
 	needsNews, goesFurther bool
-	requeues               int
+	// resync is the delay that the last success asked for.
+	resync   time.Duration
+	requeues int
 }
 
 // words is a condition without its time. The zero words are no condition.
@@ -86,7 +91,7 @@ func (h *Habits) Prepare(obj shape.Object, ignore health.Ignore) {
 	observed, _ := view.ObservedGeneration()
 	ready, cause := readyAndCause(obj)
 	if first || h.generation != generation {
-		next := Habits{generation: generation, observed: observed, ready: h.ready, written: h.written, overruled: h.overruled, goesFurther: h.goesFurther}
+		next := Habits{generation: generation, observed: observed, ready: h.ready, written: h.written, overruled: h.overruled, goesFurther: h.goesFurther, resync: h.resync}
 		next.needsNews = h.needsNews || cause != nil && cause.Reason == reasonStale
 		if next.before = observed; observed == generation {
 			next.before = cmp.Or(generation-1, -1) // Zero would be left out, and an old verdict would read as current.

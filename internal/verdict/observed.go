@@ -55,6 +55,11 @@ func (h *Habits) Confirm(c Call, ready func() bool) error {
 	last, known := h.last, h.answered
 	h.last, h.answered = c, true
 	switch {
+	case h.stampsFailures && c.Failed:
+		h.observed = h.before
+	case !h.stampsFailures && last.Failed && h.claimed && h.shown == h.generation && c.Quiet && !c.Failed && ready():
+		h.stampsFailures, h.observed = true, h.before
+		return errConfirming
 	case h.trust == untried && h.ahead:
 		if h.trust = trusted; c.Quiet && !c.Failed && (known && !c.like(last) || !known && ready()) {
 			h.trust = confirming

@@ -77,6 +77,8 @@ func (r *Rules) Judge(obj shape.Object, a Answer, h *Habits, ignore health.Ignor
 		return nil
 	case e.Sign == health.Positive && e.Age == health.Undated && h.needsNews:
 		return waiting(reasonStale, requeued+"; "+e.Name+" has not changed since an older generation"+overruled)
+	case e.Sign == health.Positive && e.Age == health.Undated && h.polls(a):
+		return waiting("", requeued+", much sooner than after its last success"+overruled)
 	case e.Sign == health.Positive && e.Age == health.Undated && h.looks > 1:
 		return nil // Setting it again leaves no trace, and the function has had time to take it back.
 	case h.looks == 1 && (own.Ready != nil || e.Sign == health.Positive):
@@ -102,7 +104,13 @@ func readPastOldFailures(obj shape.Object, ignore health.Ignore) health.Evidence
 }
 
 // Succeeded notes that the object is ready.
-func (h *Habits) Succeeded(a Answer) { h.needsNews = a.RequeueAfter <= 0 }
+func (h *Habits) Succeeded(a Answer) { h.needsNews, h.resync = a.RequeueAfter <= 0, a.RequeueAfter }
+
+// polls reports whether the function asks to run much sooner than it does after a success. Delays that are no
+// whole seconds say nothing: they are worked out from the clock, as for a schedule.
+func (h *Habits) polls(a Answer) bool {
+	return a.RequeueAfter < h.resync/4 && a.RequeueAfter%time.Second == 0 && h.resync%time.Second == 0
+}
 
 // SaysReady reports whether the function's own Ready is True for this generation, and nothing else in the status objects.
 func (h *Habits) SaysReady(obj shape.Object, ignore health.Ignore) bool {
