@@ -36,8 +36,8 @@ func (r *Run) retireUncalled(ctx context.Context) {
 	}
 }
 
-// retireRemovals reports the removals that a deletion leaves unfinished. That is right if cleanup has
-// deleted what the keys were in, so it is no error.
+// retireRemovals reports the removals that a deletion leaves unfinished. The author or a retry
+// request has given them up.
 func (r *Run) retireRemovals(ctx context.Context) {
 	for _, rec := range r.records.all() {
 		if strings.HasSuffix(rec.Name, removalSuffix) && !inCleanup(rec.Name) {

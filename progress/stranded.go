@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/headway/headway/internal/shape"
 )
@@ -82,18 +83,39 @@ func (r *Run) checkListed(f *frame) {
 	notes := below(r.records.sorted, listedPrefix)
 	for i := range notes {
 		group := strings.TrimPrefix(notes[i].Name, listedPrefix)
-		if r.called.has(group) || r.records.get(notes[i].Name).State == "" {
-			continue
-		}
-		spec := r.listedValues(&notes[i])
-		for _, rec := range below(r.records.sorted, group+"/") {
-			if key, ok := keyOf(&rec); ok && r.records.get(rec.Name).Removable && childOf(group+"/", rec.Name) == rec.Name && !spec.IsSuperset(valuesIn([]any{key})) {
-				_ = f.note(r.newStepError(group, stalled, reasonSkipped, fmt.Sprintf("step %q has keys to remove, but was skipped", group),
-					"call it on every pass, also with no keys, or Forget it to leave them in place"), true, false)
-				break
-			}
+		if !r.called.has(group) && len(r.unlisted(group)) > 0 {
+			_ = f.note(r.newStepError(group, stalled, reasonSkipped, fmt.Sprintf("step %q has keys to remove, but was skipped", group),
+				"call it on every pass, also with no keys, or Forget it to leave them in place"), true, false)
 		}
 	}
+}
+
+// unlisted returns the records of a group's removable keys that are known to have left the spec.
+func (r *Run) unlisted(group string) (names []string) {
+	note := r.records.get(listedPrefix + group)
+	if note.State == "" {
+		return nil
+	}
+	spec := r.listedValues(note)
+	for _, rec := range below(r.records.sorted, group+"/") {
+		if key, ok := keyOf(&rec); ok && r.records.get(rec.Name).Removable && childOf(group+"/", rec.Name) == rec.Name && !spec.IsSuperset(valuesIn([]any{key})) {
+			names = append(names, rec.Name)
+		}
+	}
+	return names
+}
+
+// owedRemovals returns the records of all keys that have left their lists and are not removed.
+func (r *Run) owedRemovals() sets.Set[string] {
+	owed := sets.Set[string]{}
+	for _, rec := range r.records.all() {
+		if group, listed := strings.CutPrefix(rec.Name, listedPrefix); listed {
+			owed.Insert(r.unlisted(group)...)
+		} else if rec.InputDigest == leftInput {
+			owed.Insert(rec.Name)
+		}
+	}
+	return owed
 }
 
 // holdsRemovable reports whether a step has removable keys inside it.

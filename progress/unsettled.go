@@ -84,15 +84,16 @@ func (r *Run) unread() error {
 }
 
 // unsettled returns an error for a cleanup or a removal that has finished while an operation may be running,
-// and making something that would be left behind, or if Settle seems to have missed one, or an Each a key.
-// A retry request after that error overrules it.
+// and making something that would be left behind, if Settle seems to have missed one, or if a key is left that was
+// to be removed. A retry request after that error overrules it.
 func (r *Run) unsettled(f *frame, stored *Record) error {
 	if f.name != cleanupName && f.undoes == "" || f.open {
 		return nil
 	}
 	scope := f.undone()
+	var owed sets.Set[string]
 	if scope == bodyName {
-		r.records.all() // Sorts this pass's records in.
+		owed = r.owedRemovals()
 	}
 	missed := func(rec *Record) bool {
 		return rec.Operation && f.sought != nil && slices.Contains(f.sought.settled, "") && !slices.Contains(f.sought.settled, rec.Name)
@@ -103,10 +104,13 @@ func (r *Run) unsettled(f *frame, stored *Record) error {
 			return name != "" && strings.HasPrefix(rec.Name+"/", name+"/")
 		}
 		switch rec = *r.records.get(rec.Name); {
-		case !rec.inFlight() && !missed(&rec) && f.sought.passedOver(&rec) == "", inCleanup(rec.Name), strings.Contains(rec.Name, removalSuffix):
+		case !rec.inFlight() && !missed(&rec) && !owed.Has(rec.Name) && f.sought.passedOver(&rec) == "", inCleanup(rec.Name), strings.Contains(rec.Name, removalSuffix):
 		case r.overruled(stored), slices.ContainsFunc(f.forget, forgotten):
 			rec.Starting, rec.Token, rec.Operation = "", "", false
 			r.records.put(rec.Name, &rec)
+		case owed.Has(rec.Name):
+			return retry.Terminal(fmt.Errorf("step %q is not removed, although its key has left the list: call RemoveAll with the name %q, "+
+				"or Forget that step if its keys go with what cleanup deletes; a retry request gives the key up", rec.Name, parentName(rec.Name)), retry.Reason(reasonUnsettled))
 		case rec.Removable:
 			return retry.Terminal(fmt.Errorf("step %q is not removed, although %q seems meant for its list: call RemoveAll with the name %q, "+
 				"or give it up with Forget; a retry request gives it up too", rec.Name, f.sought.passedOver(&rec), parentName(rec.Name)), retry.Reason(reasonUnsettled))

@@ -127,14 +127,27 @@ func TestUnknownNameInRemoveAllIsANamedError(t *testing.T) {
 	}
 }
 
-func TestRemovalThatADeletionAbandonsIsReported(t *testing.T) {
-	f := newFixture(t).withCleanup().failing("remove a", errBoom)
-	keyLog(f, false, "a")
-	f.Settle()
-	f.editAndRestart(withKeys())
-	f.Delete()
-	assert.Nil(t, f.Settle())
-	assert.Regexp(t, `Warning StepRetired .*keys/a/\(remove\)`, strings.Join(f.events, "\n"))
+func TestDeletionAbandonsARemovalOnlyIfItIsGivenUp(t *testing.T) {
+	for _, forgets := range []bool{false, true} {
+		f := newFixture(t).failing("remove a", errBoom)
+		f.opts.Cleanup = func(_ context.Context, p *reconciler.Pass, _ widget) error {
+			if forgets {
+				p.Forget("keys")
+			}
+			return nil
+		}
+		keyLog(f, false, "a")
+		f.Settle()
+		f.editAndRestart(withKeys())
+		f.Delete()
+		if !forgets {
+			require.NotNil(t, f.Settle())
+			assert.Contains(t, f.condition("Stalled").Message, `step "keys/a" is not removed, although its key has left`)
+			f.Edit(annotate(retryKey, "1"))
+		}
+		assert.Nil(t, f.Settle())
+		assert.Regexp(t, `Warning StepRetired .*keys/a/\(remove\)`, strings.Join(f.events, "\n"))
+	}
 }
 
 func TestFailedLookupOfTheKeysRemovesNone(t *testing.T) {
@@ -164,7 +177,8 @@ func TestCleanupThatGoesByTheSpecAndMissesAKeyIsANamedError(t *testing.T) {
 		"no pass saw it leave":   {"delete-keys", []string{"a"}, false, true},
 		"it was the last":        {"keys", nil, true, true},
 		"none has left":          {"keys", []string{"a", "b"}, true, false},
-		"the Each is for others": {"backups", []string{"a"}, true, false},
+		"under another name":     {"drop", []string{"a"}, false, true},
+		"the Each is for others": {"backups", []string{"a", "b"}, true, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t).failing("remove b", errBoom)

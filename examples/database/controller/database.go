@@ -40,6 +40,7 @@ func (c *Cloud) provision(db *v1.Database) progress.Operation[Ticket] {
 }
 
 func (c *Cloud) cleanup(ctx context.Context, p *reconciler.Pass, db *v1.Database) error {
+	p.Forget("users") // They go with the database.
 	left, err := reconciler.Settle(ctx, p, "database", c.provision(db))
 	id := cmp.Or(left.Succeeded.ID, db.Status.ID)
 	if err != nil || id == "" {
