@@ -214,7 +214,22 @@ func TestShortRequeueBesideALeftoverPhaseIsAWait(t *testing.T) {
 	down = true
 	s.Edit(func(db *databasev1.Database) { db.Spec.Size = "small" })
 	s.Advance(time.Minute)
+	for range 2 {
+		s.Restart()
+		assert.False(t, conditions.IsReady(s.Advance(time.Minute)))
+	}
 	down = false
 	s.Restart()
-	assert.True(t, conditions.IsReady(s.Advance(time.Minute)), "a new process does not wait for ever")
+	assert.True(t, conditions.IsReady(s.Advance(time.Minute)))
+}
+
+func TestRequeueBesideAPhaseOfUnknownMeaningNamesTheCure(t *testing.T) {
+	s := phased(t, func(_ context.Context, _ client.Client, db *databasev1.Database) (time.Duration, error) {
+		db.Status.Phase = "Running"
+		return 5 * time.Minute, nil
+	})
+	verdict, err := kstatus.Of(s.Advance(time.Hour))
+	require.NoError(t, err)
+	assert.Equal(t, kstatus.InProgress, verdict.Status)
+	assert.Regexp(t, "status.phase is Running.*Options.ReadyWhen", verdict.Message)
 }

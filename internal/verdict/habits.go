@@ -91,7 +91,7 @@ func (h *Habits) Prepare(obj shape.Object, ignore health.Ignore) {
 	observed, _ := view.ObservedGeneration()
 	ready, cause := readyAndCause(obj)
 	if first || h.generation != generation {
-		next := Habits{generation: generation, observed: observed, ready: h.ready, written: h.written, overruled: h.overruled, goesFurther: h.goesFurther, resync: h.resync}
+		next := Habits{generation: generation, observed: observed, ready: h.ready, written: h.written, overruled: h.overruled, goesFurther: h.goesFurther, resync: cmp.Or(h.resync, resyncIn(cause))}
 		next.needsNews = h.needsNews || cause != nil && cause.Reason == reasonStale
 		if next.before = observed; observed == generation {
 			next.before = cmp.Or(generation-1, -1) // Zero would be left out, and an old verdict would read as current.

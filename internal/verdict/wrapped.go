@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,8 +21,9 @@ const (
 	reasonNotReady = "NotReady"
 	reasonStale    = "Stale"
 	// requeued is the message for a function that has said nothing but that it wants to run again.
-	requeued  = "the reconciler is waiting, and has asked to run again"
-	overruled = "; if the object is ready all the same, say when it is with Options.ReadyWhen"
+	requeued   = "the reconciler is waiting, and has asked to run again"
+	soonerThan = ", much sooner than after "
+	overruled  = "; if the object is ready all the same, say when it is with Options.ReadyWhen"
 )
 
 // ErrRequeue stands for a request to run again that names no delay.
@@ -78,12 +80,15 @@ func (r *Rules) Judge(obj shape.Object, a Answer, h *Habits, ignore health.Ignor
 	case e.Sign == health.Positive && e.Age == health.Undated && h.needsNews:
 		return waiting(reasonStale, requeued+"; "+e.Name+" has not changed since an older generation"+overruled)
 	case e.Sign == health.Positive && e.Age == health.Undated && h.polls(a):
-		return waiting("", requeued+", much sooner than after its last success"+overruled)
+		return waiting("", requeued+soonerThan+h.resync.String()+" as on success"+overruled)
 	case e.Sign == health.Positive && e.Age == health.Undated && h.looks > 1:
 		return nil // Setting it again leaves no trace, and the function has had time to take it back.
 	case h.looks == 1 && (own.Ready != nil || e.Sign == health.Positive):
 		h.needsNews = h.needsNews || own.Ready != nil
 		return ErrRequeue // Its next run shows whether it still means that, so poll early.
+	}
+	if e := health.NewPhase(shape.NewLike(obj), obj, ignore); e.Name != "" {
+		return waiting("Waiting", requeued+"; "+e.Message()+overruled)
 	}
 	return a.Plain()
 }
@@ -105,6 +110,16 @@ func readPastOldFailures(obj shape.Object, ignore health.Ignore) health.Evidence
 
 // Succeeded notes that the object is ready.
 func (h *Habits) Succeeded(a Answer) { h.needsNews, h.resync = a.RequeueAfter <= 0, a.RequeueAfter }
+
+// resyncIn returns the delay of a success that an earlier process has named in its verdict, or zero.
+func resyncIn(cause *metav1.Condition) time.Duration {
+	rest, named := strings.CutPrefix(wordsOf(cause).message, requeued+soonerThan)
+	word, _, _ := strings.Cut(rest, " ")
+	if delay, err := time.ParseDuration(word); named && err == nil {
+		return delay
+	}
+	return 0
+}
 
 // polls reports whether the function asks to run much sooner than it does after a success. Delays that are no
 // whole seconds say nothing: they are worked out from the clock, as for a schedule.
