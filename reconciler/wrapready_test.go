@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"testing"
 	"time"
 
@@ -232,4 +233,36 @@ func TestRequeueBesideAPhaseOfUnknownMeaningNamesTheCure(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, kstatus.InProgress, verdict.Status)
 	assert.Regexp(t, "status.phase is Running.*Options.ReadyWhen", verdict.Message)
+}
+
+func TestStampingEveryConditionMakesNoneTheFunctionsOwn(t *testing.T) {
+	for how, write := range writers {
+		for _, wrapped := range []bool{true, false} {
+			t.Run(fmt.Sprint(how, " ", wrapped), func(t *testing.T) {
+				f := newFixture(t)
+				body := func(ctx context.Context, w widget) error {
+					if w.Spec.Size == "broken" {
+						return retry.Terminal(errBoom)
+					}
+					return write(ctx, f.Client(), w, func(w widget) {
+						say(w, "Available", map[bool]metav1.ConditionStatus{true: "False", false: "True"}[w.Spec.Size == "growing"])
+						for i := range w.Status.Conditions {
+							w.Status.Conditions[i].ObservedGeneration = w.Generation
+						}
+					})
+				}
+				if wrapped {
+					f.adopt(func(ctx context.Context, w widget) (time.Duration, error) { return 0, body(ctx, w) })
+				} else {
+					f.start(func(ctx context.Context, _ *reconciler.Pass, w widget) error { return body(ctx, w) })
+				}
+				for _, size := range []string{"small", "growing", "large", "broken", "small"} {
+					f.Edit(resize(size))
+					got := f.Advance(time.Minute)
+					assert.Equal(t, size != "broken" && (size != "growing" || !wrapped), conditions.IsReady(got), "%s\n%s", size, f.Timeline())
+				}
+				f.expect(kstatus.Current)
+			})
+		}
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/headway/headway/conditions"
 	"github.com/headway/headway/internal/health"
@@ -167,7 +168,8 @@ func (h *Habits) Note(obj, stored shape.Object, kept bool) {
 		h.ready = words{}
 	}
 	now, mirrored := wordsOf(ready), mirrors(ready, cause)
-	set := now != h.given && (!mirrored || now != wordsOf(conditionOf(stored, conditions.Ready)))
+	restamped := now.sameText(h.given) && !now.sameText(h.ready) && (mirrored || isPlainSuccess(ready)) // As by a loop over all conditions.
+	set := now != h.given && !restamped && (!mirrored || now != wordsOf(conditionOf(stored, conditions.Ready)))
 	if cameBack := mirrored && now.sameText(h.replaced) && !now.sameText(h.written); ready != nil && (set || cameBack) {
 		h.ready, h.ready.generation = now, cmp.Or(now.generation, h.generation)
 	}
@@ -225,7 +227,7 @@ func (h *Habits) Own(obj shape.Object) *Own {
 		if own.Ready = ready.DeepCopy(); mirrored {
 			own.Cause = cause.DeepCopy()
 		}
-	case !mirrored && (ready.Status != metav1.ConditionTrue || ready.Reason != "Succeeded" || ready.Message != ""):
+	case !mirrored && !isPlainSuccess(ready):
 		own.Ready = ready.DeepCopy()
 	}
 	return own
@@ -250,6 +252,11 @@ func readyAndCause(obj shape.Object) (ready, cause *metav1.Condition) {
 func causeOf(obj shape.Object) *metav1.Condition {
 	_, cause := readyAndCause(obj)
 	return cause
+}
+
+// isPlainSuccess reports whether a Ready is worded as the library words a success.
+func isPlainSuccess(ready *metav1.Condition) bool {
+	return wordsOf(ready).sameText(wordsOf(ptr.To(conditions.FromError(conditions.Ready, nil))))
 }
 
 // mirrors reports whether Ready repeats its cause, as the library's always does.

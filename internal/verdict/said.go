@@ -53,7 +53,7 @@ func (s Stored) StandsIn(view shape.Status) bool {
 
 // writtenByPass reports whether ready is obj's, and repeats its cause as a pass would.
 func (r *Rules) writtenByPass(obj shape.Object, ready *metav1.Condition) bool {
-	return sameWords(ready, conditionOf(obj, ready.Type)) && (r.Role == Second || mirrors(ready, causeOf(obj)))
+	return wordsOf(ready).sameText(wordsOf(conditionOf(obj, ready.Type))) && (r.Role == Second || mirrors(ready, causeOf(obj)))
 }
 
 func sameWords(a, b *metav1.Condition) bool { return wordsOf(a) == wordsOf(b) }

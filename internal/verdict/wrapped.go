@@ -83,7 +83,7 @@ func (r *Rules) Judge(obj shape.Object, a Answer, h *Habits, ignore health.Ignor
 		return waiting("", requeued+soonerThan+h.resync.String()+" as on success"+overruled)
 	case e.Sign == health.Positive && e.Age == health.Undated && h.looks > 1:
 		return nil // Setting it again leaves no trace, and the function has had time to take it back.
-	case h.looks == 1 && (own.Ready != nil || e.Sign == health.Positive):
+	case h.looks == 1 && (own.Ready != nil || e.Sign == health.Positive || h.given.generation != h.generation && conditions.IsReady(obj)):
 		h.needsNews = h.needsNews || own.Ready != nil
 		return ErrRequeue // Its next run shows whether it still means that, so poll early.
 	}
