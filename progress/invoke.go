@@ -43,6 +43,7 @@ func (r *Run) invoke(ctx context.Context, c *call, t *turn, h Handler) {
 	} else if len(r.records.sorted) > 0 {
 		r.checkOwed(f)
 		r.checkListed(f)
+		r.checkRunning(f)
 		r.checkMissed(f)
 		end.err = r.unsettled(f, t.stored)
 	}

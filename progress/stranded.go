@@ -90,6 +90,27 @@ func (r *Run) checkListed(f *frame) {
 	}
 }
 
+// checkRunning stalls a body that has finished without calling a step whose operation may be running. Forget
+// or a retry request gives that step up, and leaves its record for Settle.
+func (r *Run) checkRunning(f *frame) {
+	if f.name != bodyName || f.open {
+		return
+	}
+	for i := range r.records.sorted {
+		if rec := &r.records.sorted[i]; !rec.inFlight() || !r.uncalled(rec) {
+			continue
+		}
+		switch rec := r.records.get(r.records.sorted[i].Name); {
+		case !rec.inFlight(), rec.InputDigest == unknownInput:
+		case r.under.retryRequested(rec):
+			r.drop(r.caller, rec.Name)
+		default:
+			_ = f.note(r.newStepError(rec.Name, stalled, reasonSkipped, fmt.Sprintf("step %q has an operation that may be running, but was skipped", rec.Name),
+				"call it on every pass, with no if around it, or give it up with Forget or a retry request"), true, false)
+		}
+	}
+}
+
 // unlisted returns the records of a group's removable keys that are known to have left the spec.
 func (r *Run) unlisted(group string) (names []string) {
 	note := r.records.get(listedPrefix + group)

@@ -115,3 +115,30 @@ func TestCleanupThatMissesANestedStepIsToldItsWholeName(t *testing.T) {
 	assert.Equal(t, 1, f.calls["remove a"])
 	assert.Equal(t, 7, left.Succeeded)
 }
+
+func TestSkippingARunningOperationIsANamedError(t *testing.T) {
+	for fix, edit := range map[string]func(widget){"a retry request": annotate(retryKey, "1"), "Forget": recolor} {
+		t.Run(fix, func(t *testing.T) {
+			eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
+				f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+					if w.Spec.Color != "" {
+						p.Forget("create")
+					}
+					if w.Status.ID != "" {
+						return nil
+					}
+					_, err := reconciler.Operate(ctx, p, "create", progress.Operation[string]{
+						Start: func(context.Context, progress.Tokens[string]) (string, error) { w.Status.ID = "id"; return "op", nil },
+						Poll:  func(context.Context, string) (bool, error) { return false, nil },
+					})
+					return err
+				}).Advance(time.Minute)
+				assert.Equal(t, []kstatus.Status{kstatus.InProgress, kstatus.Failed}, f.verdicts())
+				f.expect(kstatus.Failed, `step "create" has an operation that may be running, but was skipped`)
+				f.editAndRestart(edit)
+				f.expect(kstatus.Current)
+				assert.Equal(t, `"op"`, f.record("create").Token, "it stays for Settle")
+			})
+		})
+	}
+}
