@@ -131,18 +131,17 @@ func TestCheckpointOfOnesOwnSavesBetweenSteps(t *testing.T) {
 	c := fake.NewClientBuilder().WithScheme(scheme).WithObjects(b).WithStatusSubresource(b).Build()
 	tracker, err := NewTracker()
 	require.NoError(t, err)
-	run, err := tracker.StartWith(ctx, b, progress.Hook{
-		Checkpoint: func(ctx context.Context, run *progress.Run, _ string) error {
-			edits, err := run.Stage()
-			if err == nil && edits.Status {
-				err = c.Status().Update(ctx, b)
-			}
-			if err != nil {
-				return err
-			}
-			return run.Save(ctx)
-		},
-	})
+	var checkpoint progress.CheckpointFunc = func(ctx context.Context, run *progress.Run, _ string) error {
+		edits, err := run.Stage()
+		if err == nil && edits.Status {
+			err = c.Status().Update(ctx, b)
+		}
+		if err != nil {
+			return err
+		}
+		return run.Save(ctx)
+	}
+	run, err := tracker.StartWith(ctx, b, progress.RunOptions{Hook: checkpoint})
 	require.NoError(t, err)
 	stored := &v1.Bucket{}
 	outcome := run.Do(ctx, func(ctx context.Context) error {

@@ -59,7 +59,7 @@ func newCall[O Option](r *Run, c *call, name string, once bool, opts []O) error 
 		c.settings = *r.scratch
 	}
 	parent := r.current()
-	c.name, c.label, c.once = within(parent.name, name), within(parent.label, name), once
+	c.name, c.label, c.once = within(parent.name, name), within(parent.label(), name), once
 	c.repeatUpTo, c.ownDeadline = parent.repeatUpTo, c.policy.Deadline > 0
 	c.batched = c.batched || parent.batched
 	if err := checkName(name); err != nil {

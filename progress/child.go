@@ -72,5 +72,5 @@ func (s *stack) inputsUpTo(depth int) (inputs []any) {
 }
 
 func (s *stack) unreachable(depth int, problem string) error {
-	return fmt.Errorf("%s, since the Once step %q is not entered when it is done: call it beside that step, or inside an Ensure", problem, s.frames[depth-1].label)
+	return fmt.Errorf("%s, since the Once step %q is not entered when it is done: call it beside that step, or inside an Ensure", problem, s.frames[depth-1].label())
 }

@@ -15,9 +15,9 @@ type circumstances struct {
 	obj        Object
 	uid        string
 	generation int64
-	retry      string // A digest of the retry annotation, or empty.
-	spec       string // A digest of the desired state, or empty until needed.
-	secretKey  []byte // The tracker's, if the object is a Secret.
+	retry      string     // A digest of the retry annotation, or empty.
+	spec       string     // A digest of the desired state, or empty until needed.
+	secretKey  *secretKey // The tracker's, if the object is a Secret.
 }
 
 func (c *circumstances) observe(obj Object, t *Tracker, records []Record) {

@@ -25,7 +25,7 @@ func (r *Run) forget(name string) (dropped string) {
 	f := r.current()
 	target := r.find(f.name, name)
 	if target == "" {
-		f.forget = append(f.forget, name)
+		f.gather().forget = append(f.forget, name)
 		return ""
 	}
 	if r.called.has(target) {

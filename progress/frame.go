@@ -7,36 +7,56 @@ import (
 	"time"
 )
 
-// frame is a handler that is running, as the steps inside it see it.
+// frame is a handler that is running, as the steps inside it see it. Every pass allocates
+// two, so what few handlers need is behind pointers.
 type frame struct {
-	name, label, digest string
-	*given
+	name    string
 	attempt *running
-	timeout *time.Timer // The body's, which ends when it calls a step.
+	*given
+	*gathered // Read only: see gather.
 	// once is set for a Once step or a key, which is not entered again when it is done.
 	once, batched, optional bool
 	// sealed is set if no step can be called inside it.
 	sealed bool
 
-	called   bool
-	open     bool
+	called bool
+	open   bool
+	done   finished // Before or in it.
+	owed   string   // The required Once that it is calling.
+}
+
+// given is what a step passes on to those inside it. It is never edited.
+type given struct {
+	ownLabel            string // Empty if it is the name.
+	digest, key, undoes string
+	inputs              []any
+	every               time.Duration
+	repeatUpTo          time.Time
+}
+
+// gathered is what a handler comes by while it runs.
+type gathered struct {
 	problems []*StepError
 	keys     []*StepError // Of the Each that it is in the middle of.
-	done     finished     // Before or in it.
-	owed     string       // The required Once that it is calling.
 	forget   []string     // Names given to Forget that match nothing inside it.
 	sought   *sought      // Nil until a cleanup or a removal looks for a step.
+	timeout  *time.Timer  // The body's, which ends when it calls a step.
 }
 
-// given is what few steps pass on to those inside them. It is never edited.
-type given struct {
-	key, undoes string
-	inputs      []any
-	every       time.Duration
-	repeatUpTo  time.Time
+var (
+	nothingGiven    given
+	nothingGathered gathered
+)
+
+// gather returns what the handler has gathered, for editing.
+func (f *frame) gather() *gathered {
+	if f.gathered == &nothingGathered {
+		f.gathered = new(gathered)
+	}
+	return f.gathered
 }
 
-var nothingGiven given
+func (f *frame) label() string { return cmp.Or(f.ownLabel, f.name) }
 
 // undone returns the part of the reconcile function that a removal, or cleanup or a step of it, is after.
 func (f *frame) undone() string {
@@ -53,7 +73,7 @@ func (f *frame) note(problem *StepError, open, optional bool) error {
 		return nil
 	}
 	problem.ignorable = optional
-	f.problems = append(f.problems, problem)
+	f.gather().problems = append(f.problems, problem)
 	return problem
 }
 

@@ -6,36 +6,42 @@ import (
 	"time"
 )
 
-// Hook connects a pass to the code that writes the object; see [Tracker.StartWith].
-// Every field is optional. After an error from Checkpoint or Confirm, no further step
-// of the pass runs.
-type Hook struct {
+// Hook is how a run calls back into the code that writes the object. After an error from
+// Checkpoint or Confirm, no further step of the pass runs. [CheckpointFunc] is the simplest Hook.
+type Hook interface {
 	// Checkpoint saves the run's records and the status now, before the named step
 	// starts. It makes a Once step's success outlive a crash in the next step, and
 	// [Slow] needs it.
-	Checkpoint func(ctx context.Context, run *Run, next string) error
+	Checkpoint(ctx context.Context, run *Run, next string) error
 	// Confirm returns an error if the object is a stale copy, which would repeat a
 	// finished step. It is called before the step named next runs, if that is a Once or has a
 	// new input, and with no name before other changes to the records. If saveFollows, Checkpoint
 	// is called next, and a write there that is locked on the resource version is proof enough.
-	Confirm func(ctx context.Context, next string, saveFollows bool) error
-	// Finished is called after each handler, and for each record that is retired.
-	Finished func(ctx context.Context, r Report)
-	// Finalizer is a write that gets a record and a backoff, and never gives up.
-	// [Run.Do] makes it before the body, and [Run.Cleanup] after the body has succeeded.
-	Finalizer Handler
+	Confirm(ctx context.Context, next string, saveFollows bool) error
+	// Finished is called after each handler, and for each record that is retired. The report is nil
+	// if nothing about the step has changed, as with a recheck or a poll.
+	Finished(ctx context.Context, report *Report)
 	// Derived names the fields of the status that the caller sets from a pass's outcome, such as
 	// "phase". They are left out of an input that holds the whole status.
-	Derived func() []string
-	// Records replaces the stored records, as with those that a failed write left unsaved.
-	Records *Ledger
-	// Unread is the error of a store that could not be read, if Records stands in for it. A cleanup
-	// that looks for operations or keys fails with it, since it would find none to undo.
-	Unread error
-	// Fresh says that the object's generation has no verdict yet, so that an Ensure
-	// step is at work rather than rechecking.
-	Fresh bool
+	Derived() []string
 }
+
+// CheckpointFunc is a [Hook] that only saves. Embed it in a Hook that does more.
+type CheckpointFunc func(ctx context.Context, run *Run, next string) error
+
+// Checkpoint calls f.
+func (f CheckpointFunc) Checkpoint(ctx context.Context, run *Run, next string) error {
+	return f(ctx, run, next)
+}
+
+// Confirm takes every copy for current.
+func (CheckpointFunc) Confirm(context.Context, string, bool) error { return nil }
+
+// Finished does nothing.
+func (CheckpointFunc) Finished(context.Context, *Report) {}
+
+// Derived names no field.
+func (CheckpointFunc) Derived() []string { return nil }
 
 // Report is what happened to one step.
 type Report struct {
@@ -48,9 +54,6 @@ type Report struct {
 	// Retired is set if there was no attempt: the step is no longer called, and
 	// its unfinished record was dropped.
 	Retired bool
-	// Unchanged is set if the run changed nothing about the step, as with a recheck or
-	// a poll. The other fields are then empty. Observers of a reconciler get no such report.
-	Unchanged bool
 	// Once is set for a Once step, and Optional for one marked [Optional].
 	Once, Optional bool
 	// Attempt is the attempt's number.
@@ -63,16 +66,16 @@ type Report struct {
 	Duration time.Duration
 }
 
-func (r *Run) finished(ctx context.Context, report Report) {
-	if r.hook.Finished != nil {
-		r.hook.Finished(ctx, report)
+func (r *Run) finished(ctx context.Context, report *Report) {
+	if r.opts.Hook != nil {
+		r.opts.Hook.Finished(ctx, report)
 	}
 }
 
 // confirm reports whether the pass may go on to something that a stale copy must
 // not cause.
 func (r *Run) confirm(ctx context.Context, next string, saveFollows bool) bool {
-	r.halted = r.halted || r.hook.Confirm != nil && r.hook.Confirm(ctx, next, saveFollows) != nil
+	r.halted = r.halted || r.opts.Hook != nil && r.opts.Hook.Confirm(ctx, next, saveFollows) != nil
 	return !r.halted
 }
 
@@ -86,7 +89,7 @@ func (r *Run) checkpoint(ctx context.Context, next string, tentative ...Record) 
 		before[i] = r.records.get(rec.Name)
 		r.records.put(rec.Name, &rec)
 	}
-	if r.halted = r.halted || r.hook.Checkpoint != nil && r.hook.Checkpoint(ctx, r, next) != nil; r.halted {
+	if r.halted = r.halted || r.opts.Hook != nil && r.opts.Hook.Checkpoint(ctx, r, next) != nil; r.halted {
 		for i, rec := range slices.Backward(before) {
 			r.records.put(tentative[i].Name, rec)
 		}

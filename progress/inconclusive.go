@@ -23,7 +23,7 @@ func (r *Run) inconclusive(c *call, rec *Record, end *ending) bool {
 	case !end.mark.Routine, rec.State == Retrying && rec.Reason == end.mark.Reason:
 		return false
 	}
-	r.next.routine = r.last.routine + 1
+	r.metRoutine = true
 	return r.last.routine < routineGrace
 }
 

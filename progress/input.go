@@ -67,8 +67,8 @@ func (r *Run) mayHoldOwnWrites(data []byte) bool {
 // null or empty. So it returns the form that the step's record was made from, if any was.
 func (r *Run) withoutOwnWrites(name string, data []byte) []byte {
 	s := stripper{obj: r.under.obj, controller: r.tracker.opts.Name, uid: `"` + r.under.uid + `"`, ownStatus: ownStatus}
-	if r.hook.Derived != nil {
-		s.ownStatus = slices.Concat(ownStatus, r.hook.Derived())
+	if r.opts.Hook != nil {
+		s.ownStatus = slices.Concat(ownStatus, r.opts.Hook.Derived())
 	}
 	usual, stored := s.strip(data), r.records.get(name).InputDigest
 	if stored == "" || r.digestOf(name, usual) == stored {

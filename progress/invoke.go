@@ -29,7 +29,7 @@ func (r *Run) invoke(ctx context.Context, c *call, t *turn, h Handler) {
 	f, depth := r.push(c, t.attempt, repeatUpTo)
 	if c.policy.Timeout > 0 {
 		var cancel context.CancelFunc
-		ctx, f.timeout, cancel = bound(ctx, c.policy.Timeout, c.root)
+		ctx, f.gather().timeout, cancel = bound(ctx, c.policy.Timeout, c.root)
 		defer cancel()
 	}
 
@@ -39,7 +39,7 @@ func (r *Run) invoke(ctx context.Context, c *call, t *turn, h Handler) {
 	if err != nil {
 		end.err, _ = r.ownError(err, nil)
 	} else if f.sought != nil && f.sought.unread {
-		end.err = r.hook.Unread
+		end.err = r.opts.Unread
 	} else if len(r.records.sorted) > 0 {
 		r.checkOwed(f)
 		r.checkListed(f)

@@ -88,7 +88,7 @@ type tally struct {
 func (t *tally) add(problem *StepError, open bool) {
 	if t.open = t.open || open; problem != nil {
 		if t.problems = append(t.problems, problem); !t.group.optional {
-			t.group.run.current().keys = t.problems
+			t.group.run.current().gather().keys = t.problems
 		}
 	}
 }
@@ -119,7 +119,9 @@ func (g *group) runMembers(ctx context.Context, members []member, adjective stri
 	if !g.batched && t.batch.begun(g.run.backlog.batched) {
 		g.run.backlog.succeeded(false, g.run.now())
 	}
-	g.run.current().keys = nil
+	if t.problems != nil {
+		g.run.current().gather().keys = nil
+	}
 	done := len(members) - len(t.problems)
 	sum := combine(t.problems)
 	if sum != nil {

@@ -42,7 +42,7 @@ type Tokens[T any] struct {
 	Failed T
 }
 
-// Run is reconciler.Operate for a [Run] that has a [Hook.Checkpoint].
+// Run is reconciler.Operate for a [Run] that has a [Hook].
 func (op Operation[T]) Run(ctx context.Context, r *Run, name string, opts ...Option) (T, error) {
 	var left Tokens[T]
 	o, h := op.untyped(&left)

@@ -19,13 +19,13 @@ func TestCheckpointLearnsTheOutcomeSoFar(t *testing.T) {
 		t.Fatal(err)
 	}
 	var seen []string
-	run, err := tracker.StartWith(t.Context(), &corev1.Service{}, progress.Hook{Checkpoint: func(_ context.Context, run *progress.Run, next string) error {
+	run, err := tracker.StartWith(t.Context(), &corev1.Service{}, progress.RunOptions{Hook: progress.CheckpointFunc(func(_ context.Context, run *progress.Run, next string) error {
 		if err := run.Outcome().Err; err != nil {
 			next += " after " + retry.Classify(err).Reason
 		}
 		seen = append(seen, next)
 		return nil
-	}})
+	})})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -49,7 +49,7 @@ func (r *Run) retireRemovals(ctx context.Context) {
 func (r *Run) retire(ctx context.Context, name string) {
 	if rec := r.records.get(name); rec.unfinished() && !rec.tracksWork() {
 		r.erase(name)
-		r.finished(ctx, Report{Step: name, State: rec.State, Retired: true, Attempt: rec.Attempts, Reason: rec.Reason, Message: rec.Message})
+		r.finished(ctx, &Report{Step: name, State: rec.State, Retired: true, Attempt: rec.Attempts, Reason: rec.Reason, Message: rec.Message})
 	}
 }
 
@@ -68,7 +68,7 @@ func (r *Run) Rewind() bool {
 		return false
 	}
 	f := r.current()
-	r.called, f.problems, f.open, f.done = nameSet{}, nil, false, finished{}
+	r.called, f.gather().problems, f.open, f.done = nameSet{}, nil, false, finished{}
 	return true
 }
 

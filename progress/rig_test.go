@@ -86,24 +86,24 @@ func (g *rig) start(obj progress.Object, records progress.Ledger) *progress.Run 
 	if g.woken {
 		g.tracker.Wake(types.NamespacedName{Namespace: obj.GetNamespace(), Name: obj.GetName()})
 	}
-	run, err := g.tracker.StartWith(g.t.Context(), obj, progress.Hook{
-		Records: &records, Fresh: g.fresh, Finalizer: g.finalizer,
-		Confirm: func(context.Context, string, bool) error { return g.confirmErr },
-		Checkpoint: func(context.Context, *progress.Run, string) error {
-			if g.checkpointErr == nil {
-				g.trace = append(g.trace, "save")
-				g.save()
-			}
-			return g.checkpointErr
-		},
-		Finished: func(_ context.Context, r progress.Report) {
-			if !r.Unchanged {
-				g.reports = append(g.reports, r)
-			}
-		},
-	})
-	require.NoError(g.t, err)
-	return run
+	return g.tracker.StartFrom(obj, records, progress.RunOptions{Hook: g, Fresh: g.fresh, Finalizer: g.finalizer})
+}
+
+func (g *rig) Confirm(context.Context, string, bool) error { return g.confirmErr }
+func (g *rig) Derived() []string                           { return nil }
+
+func (g *rig) Checkpoint(context.Context, *progress.Run, string) error {
+	if g.checkpointErr == nil {
+		g.trace = append(g.trace, "save")
+		g.save()
+	}
+	return g.checkpointErr
+}
+
+func (g *rig) Finished(_ context.Context, r *progress.Report) {
+	if r != nil {
+		g.reports = append(g.reports, *r)
+	}
 }
 
 func (g *rig) save() {

@@ -15,26 +15,26 @@ type Handler func(ctx context.Context) error
 // another goroutine calls meanwhile.
 type Run struct {
 	tracker *Tracker
-	hook    Hook
+	opts    RunOptions
 	stored  *Subject // Nil until the store is needed.
 	under   circumstances
 	loaded  Ledger
 	records recordSet
 	called  nameSet
-	// last is what the pass before left for this one, and next what this one leaves.
-	last, next carried
+	last    carried // What the pass before left for this one.
 
 	caller context.Context // The context of the whole pass.
 	began  time.Time       // When it first read the clock.
 	stack
-	scratch   *settings
-	spare     []running // Room for the contexts of the next handlers.
-	due       time.Time
-	backlog   backlog
-	trail     *trail  // Nil until an input changes.
-	jitter    float64 // The pass's random number plus one, or zero until drawn.
-	halted    bool    // The hook failed.
-	outOfTime bool    // A step has failed on a context that had ended.
+	scratch    *settings
+	spare      []running // Room for the contexts of the next handlers.
+	due        time.Time
+	backlog    backlog
+	trail      *trail  // Nil until an input changes.
+	jitter     float64 // The pass's random number plus one, or zero until drawn.
+	halted     bool    // The hook failed.
+	outOfTime  bool    // A step has failed on a context that had ended.
+	metRoutine bool    // A step has met a routine error.
 }
 
 // Outcome is what a pass came to.
@@ -62,9 +62,9 @@ func (r *Run) Do(ctx context.Context, body Handler) Outcome {
 	r.gate.Lock()
 	defer r.gate.Unlock()
 	r.enter(ctx)
-	if r.hook.Finalizer == nil {
+	if r.opts.Finalizer == nil {
 		r.records.put(finalizerName, &noRecord)
-	} else if problem, _ := r.root(ctx, &call{name: finalizerName}, r.hook.Finalizer); problem != nil || !r.confirm(ctx, "", false) {
+	} else if problem, _ := r.root(ctx, &call{name: finalizerName}, r.opts.Finalizer); problem != nil || !r.confirm(ctx, "", false) {
 		return r.outcome(problem)
 	}
 	problem, open := r.root(ctx, &call{name: bodyName}, body)
@@ -87,8 +87,8 @@ func (r *Run) Cleanup(ctx context.Context, body Handler) Outcome {
 	if problem == nil && !r.halted {
 		r.retireRemovals(ctx)
 	}
-	if problem == nil && !r.halted && r.hook.Finalizer != nil {
-		problem, _ = r.root(ctx, &call{name: finalizerName}, r.hook.Finalizer)
+	if problem == nil && !r.halted && r.opts.Finalizer != nil {
+		problem, _ = r.root(ctx, &call{name: finalizerName}, r.opts.Finalizer)
 	}
 	return r.outcome(problem)
 }
@@ -114,9 +114,13 @@ func (r *Run) outcome(problem *StepError) (outcome Outcome) {
 	if outcome = r.outcomeOf(problem); !outcome.Inconclusive {
 		r.spendRetry()
 	}
-	r.next.polls = r.last.polls
-	r.next.woken = r.last.woken && outcome.Inconclusive
-	r.tracker.carry(r.key(), r.next)
+	next := carried{woken: r.last.woken && outcome.Inconclusive, polls: r.last.polls}
+	if r.metRoutine {
+		next.routine = r.last.routine + 1
+	}
+	if !next.empty() {
+		r.tracker.carry(r.key(), next)
+	}
 	return outcome
 }
 
@@ -189,8 +193,8 @@ func named[O Option](ctx context.Context, r *Run, name string, once bool, op *op
 		err = errors.New("the options KeyInput, Results, OnRemove and Parallel are for Each: remove it, or call Each")
 	case c.op != nil && c.result != nil:
 		err = errors.New("the option Result is not for an operation: its token is its result")
-	case c.op != nil && r.hook.Checkpoint == nil:
-		err = errors.New("an operation needs checkpoints: use Tracker.StartWith")
+	case c.op != nil && r.opts.Hook == nil:
+		err = errors.New("an operation needs checkpoints: give Tracker.StartWith a Hook")
 	default:
 		if err = r.setInput(c); err == nil {
 			err = r.claim(c.name)

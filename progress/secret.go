@@ -6,6 +6,9 @@ import (
 	"github.com/headway/headway/internal/text"
 )
 
+// secretKey is random, and never leaves the process.
+type secretKey [32]byte
+
 // secretDigest is the digest of the desired state for a Secret, whose records others may
 // be able to read. It is "process.data.writes": the data's digest is keyed by a number that
 // never leaves this process, and the others say whose key that is and who wrote the Secret when.
@@ -19,7 +22,7 @@ func (c *circumstances) secretDigest() string {
 	if writes == nil {
 		writes = []byte(c.obj.GetResourceVersion())
 	}
-	return text.Digest(c.secretKey)[:8] + "." + text.KeyedDigest(c.secretKey, c.desired()) + "." + text.Digest(writes)[:8]
+	return text.Digest(c.secretKey[:])[:8] + "." + text.KeyedDigest(c.secretKey[:], c.desired()) + "." + text.Digest(writes)[:8]
 }
 
 func splitSecretDigest(digest string) (process, data, writes string) {

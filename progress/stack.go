@@ -28,10 +28,10 @@ func (s *stack) push(c *call, attempt *running, repeatUpTo time.Time) (f *frame,
 	s.frames = slices.Grow(s.frames, 1)[:depth+1]
 	f = &s.frames[depth]
 	*f = frame{}
-	f.name, f.label, f.digest, f.attempt, f.given = c.name, c.label, c.digest, attempt, &nothingGiven
+	f.name, f.attempt, f.given, f.gathered = c.name, attempt, &nothingGiven, &nothingGathered
 	f.once, f.batched, f.optional, f.sealed = c.once && !c.root, c.batched, c.optional, c.op != nil
-	if c.key != "" || c.undoes != "" || c.inputs != nil || c.every != 0 || !repeatUpTo.IsZero() {
-		f.given = &given{c.key, c.undoes, c.inputs, c.every, repeatUpTo}
+	if c.label != c.name || c.digest != "" || c.key != "" || c.undoes != "" || c.inputs != nil || c.every != 0 || !repeatUpTo.IsZero() {
+		f.given = &given{c.label, c.digest, c.key, c.undoes, c.inputs, c.every, repeatUpTo}
 	}
 	if depth > 0 {
 		outer := &s.frames[depth-1]

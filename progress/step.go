@@ -24,7 +24,7 @@ func (r *Run) step(ctx context.Context, c *call, h Handler) (problem *StepError,
 		t.stored, t.end.began = &noRecord, r.now()
 		if r.invoke(ctx, c, &t, h); t.end.err == nil && !t.end.open && t.end.forget == nil {
 			if !c.root {
-				r.finished(ctx, Report{Unchanged: true})
+				r.finished(ctx, nil)
 			}
 			return nil, false
 		}
@@ -42,7 +42,7 @@ func (r *Run) step(ctx context.Context, c *call, h Handler) (problem *StepError,
 // onlyRechecks reports whether there is nothing to decide or save before the step runs, and
 // nothing to record or report if it succeeds. Most calls of an Ensure are like that.
 func (r *Run) onlyRechecks(ctx context.Context, c *call) bool {
-	return !c.once && !c.slow && !c.removable() && (c.root || !r.hook.Fresh) && !r.halted && !r.backlog.urgent &&
+	return !c.once && !c.slow && !c.removable() && (c.root || !r.opts.Fresh) && !r.halted && !r.backlog.urgent &&
 		r.records.get(c.name).State == "" && ctx.Err() == nil
 }
 
@@ -67,7 +67,7 @@ func (r *Run) begin(ctx context.Context, c *call, t *turn) (runs bool, problem *
 	}
 
 	t.showRunning = c.slow && t.act != early &&
-		(rec.State == Retrying || rec.State == Pending && (c.once || stored.unfinished() || r.hook.Fresh))
+		(rec.State == Retrying || rec.State == Pending && (c.once || stored.unfinished() || r.opts.Fresh))
 	// After the deadline, run one step so that the timeout is recorded, and skip the rest.
 	late := ctx.Err() != nil && (r.outOfTime || r.shuttingDown())
 	if late || !r.prepare(ctx, c, rec, r.announce(c, rec, r.voided(stored, c.digest)), t.showRunning, now) {
@@ -86,7 +86,7 @@ func (r *Run) finish(ctx context.Context, c *call, t *turn) (problem *StepError,
 			rec.Interrupted = t.showRunning && r.shuttingDown()
 			r.records.put(c.name, rec)
 		}
-		r.finished(ctx, Report{Unchanged: true})
+		r.finished(ctx, nil)
 		return r.cutShort(c.name, end), true
 	}
 
@@ -197,13 +197,13 @@ type standing struct {
 
 func standingOf(rec *Record) standing { return standing{rec.State, rec.Attempts, rec.Reason} }
 
-// report describes a handler's run.
-func (r *Run) report(c *call, before standing, after *Record, end *ending, wasDone bool) Report {
-	recheck := wasDone && !c.once && (c.root || !r.hook.Fresh)
+// report describes a handler's run, or is nil if that changed nothing.
+func (r *Run) report(c *call, before standing, after *Record, end *ending, wasDone bool) *Report {
+	recheck := wasDone && !c.once && (c.root || !r.opts.Fresh)
 	if standingOf(after) == before || end.err == nil && after.State != Exhausted && (end.open || recheck) {
-		return Report{Unchanged: true}
+		return nil
 	}
-	report := Report{
+	report := &Report{
 		Step: c.name, Label: c.label, State: after.State, Once: c.once, Optional: c.optional, Attempt: before.attempts + 1,
 		Reason: after.Reason, Message: end.message, Stack: end.stack, Duration: r.now().Sub(end.began),
 	}

@@ -48,8 +48,8 @@ type Options struct {
 type Tracker struct {
 	opts     Options
 	retryKey string
-	// secretKey is random, and set only if the objects are Secrets.
-	secretKey []byte
+	// secretKey is set only if the objects are Secrets.
+	secretKey *secretKey
 	mutex     sync.Mutex
 	carried   map[types.NamespacedName]carried // Only what is not zero.
 }
@@ -79,7 +79,8 @@ func NewTracker(opts Options) (*Tracker, error) {
 	defaults.Fill(&opts.Clock, &opts.Random, &opts.Redact)
 	t := &Tracker{opts: opts, retryKey: opts.Name + "/retry", carried: map[types.NamespacedName]carried{}}
 	if opts.Kind.GroupKind() == (schema.GroupKind{Kind: "Secret"}) {
-		t.secretKey = []byte(rand.Text())
+		t.secretKey = new(secretKey)
+		rand.Read(t.secretKey[:])
 	}
 	probe := t.subject(&unstructured.Unstructured{})
 	if _, err := opts.Store.Stage(&probe, Ledger{}); err != nil {
@@ -95,25 +96,47 @@ func (t *Tracker) subject(obj Object) Subject {
 // Start loads obj's records and begins a pass, for a reconciler that writes the
 // object itself. Continue with [Run.Do], [Run.Stage], the write, and [Run.Save].
 func (t *Tracker) Start(ctx context.Context, obj Object) (*Run, error) {
-	return t.StartWith(ctx, obj, Hook{})
+	return t.StartWith(ctx, obj, RunOptions{})
 }
 
-// StartWith is [Tracker.Start] for a pass that can save between its steps.
-func (t *Tracker) StartWith(ctx context.Context, obj Object, hook Hook) (r *Run, err error) {
-	r = &Run{tracker: t, hook: hook}
-	r.under.obj = obj
-	if hook.Records != nil {
-		r.loaded = *hook.Records
-	} else if r.loaded, err = Read(ctx, t.opts.Store, r.subject()); err != nil {
+// RunOptions is for a pass that does more than run its steps. Every field is optional.
+type RunOptions struct {
+	// Hook lets the pass save between its steps.
+	Hook Hook
+	// Finalizer is a write that gets a record and a backoff, and never gives up.
+	// [Run.Do] makes it before the body, and [Run.Cleanup] after the body has succeeded.
+	Finalizer Handler
+	// Unread is the error of a store that could not be read, for [Tracker.StartFrom]. A cleanup
+	// that looks for operations or keys fails with it, since it would find none to undo.
+	Unread error
+	// Fresh says that the object's generation has no verdict yet, so that an Ensure
+	// step is at work rather than rechecking.
+	Fresh bool
+}
+
+// StartWith is [Tracker.Start] with options.
+func (t *Tracker) StartWith(ctx context.Context, obj Object, opts RunOptions) (*Run, error) {
+	subject := t.subject(obj)
+	records, err := Read(ctx, t.opts.Store, &subject)
+	if err != nil {
 		return nil, err
 	}
-	r.records.sorted = r.loaded.Steps
-	r.under.observe(obj, t, r.loaded.Steps)
-	if r.loaded.UID != r.under.uid {
+	r := t.StartFrom(obj, records, opts)
+	r.stored = &subject
+	return r, nil
+}
+
+// StartFrom is [Tracker.StartWith] for records that the caller has, such as those that a
+// failed write left unsaved.
+func (t *Tracker) StartFrom(obj Object, records Ledger, opts RunOptions) *Run {
+	r := &Run{tracker: t, opts: opts, loaded: records}
+	r.records.sorted = records.Steps
+	r.under.observe(obj, t, records.Steps)
+	if records.UID != r.under.uid {
 		r.inherit()
 	}
 	r.trail = trailIn(r.records.get(trailName))
-	return r, nil
+	return r
 }
 
 func (r *Run) subject() *Subject {
@@ -143,16 +166,16 @@ func (r *Run) inherit() {
 // costs no attempt.
 func (t *Tracker) Wake(key types.NamespacedName) { t.carry(key, carried{woken: true}) }
 
+func (c carried) empty() bool { return c.routine == 0 && !c.woken && len(c.polls) == 0 }
+
 func (t *Tracker) carry(key types.NamespacedName, c carried) {
-	if c.routine > 0 || c.woken || len(c.polls) > 0 {
-		t.mutex.Lock()
-		defer t.mutex.Unlock()
-		old := t.carried[key]
-		if c.polls == nil {
-			c.polls = old.polls
-		}
-		t.carried[key] = carried{max(c.routine, old.routine), c.woken || old.woken, c.polls}
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	old := t.carried[key]
+	if c.polls == nil {
+		c.polls = old.polls
 	}
+	t.carried[key] = carried{max(c.routine, old.routine), c.woken || old.woken, c.polls}
 }
 
 func (t *Tracker) take(key types.NamespacedName) carried {

@@ -69,7 +69,7 @@ func (s *stack) undoing() *sought {
 		i--
 	}
 	if s.frames[i].sought == nil {
-		s.frames[i].sought = &sought{}
+		s.frames[i].gather().sought = &sought{}
 	}
 	return s.frames[i].sought
 }
@@ -77,10 +77,10 @@ func (s *stack) undoing() *sought {
 // unread returns an error for a call that would take missing records to mean that there is nothing to
 // undo. The handler fails with it too, whatever it returns.
 func (r *Run) unread() error {
-	if r.hook.Unread != nil {
+	if r.opts.Unread != nil {
 		r.undoing().unread = true
 	}
-	return r.hook.Unread
+	return r.opts.Unread
 }
 
 // unsettled returns an error for a cleanup or a removal that has finished while an operation may be running,

@@ -10,21 +10,26 @@ import (
 	"github.com/headway/headway/retry"
 )
 
-// hook returns the calls that the run makes back into the pass. Only they set p.halt.
-func (p *pass[T]) hook(ledger *progress.Ledger, fresh bool) progress.Hook {
-	hook := progress.Hook{Records: ledger, Fresh: fresh, Confirm: p.confirm, Checkpoint: p.checkpoint, Finished: p.finished}
-	if p.r.opts.Phase != nil {
-		hook.Derived = func() []string { return p.noEvidence().Fields }
-	}
+// The pass is its run's progress.Hook. Only the calls in this file set p.halt.
+
+func (p *pass[T]) runOptions(fresh bool) progress.RunOptions {
+	opts := progress.RunOptions{Hook: p, Fresh: fresh}
 	if p.deleting() {
-		hook.Finalizer = p.removeFinalizer
+		opts.Finalizer = p.removeFinalizer
 	} else if p.r.opts.Cleanup != nil && !p.hasFinalizer() {
-		hook.Finalizer = p.addFinalizer
+		opts.Finalizer = p.addFinalizer
 	}
-	return hook
+	return opts
 }
 
-func (p *pass[T]) confirm(ctx context.Context, next string, saveFollows bool) error {
+func (p *pass[T]) Derived() []string {
+	if p.r.opts.Phase == nil {
+		return nil
+	}
+	return p.noEvidence().Fields
+}
+
+func (p *pass[T]) Confirm(ctx context.Context, next string, saveFollows bool) error {
 	if p.halt.OK() && !saveFollows {
 		p.halt = p.confirmed(ctx)
 	}
@@ -35,7 +40,7 @@ func (p *pass[T]) confirm(ctx context.Context, next string, saveFollows bool) er
 	return p.halt.Err
 }
 
-func (p *pass[T]) checkpoint(ctx context.Context, run *progress.Run, next string) error {
+func (p *pass[T]) Checkpoint(ctx context.Context, run *progress.Run, next string) error {
 	ledger := run.Ledger()
 	v := verdict.Before(next, run.Outcome(), p.session.Saved(), ledger)
 	switch failure := p.save(ctx, &v, &ledger).Failure; {
@@ -63,14 +68,15 @@ func (p *pass[T]) interrupted() bool {
 	return read && (p.deleting() != (live.GetDeletionTimestamp() != nil) || p.r.requestsOf(live).pause != nil)
 }
 
-func (p *pass[T]) finished(ctx context.Context, report progress.Report) {
-	if p.copy.KeepOutputs(); report.Once {
+func (p *pass[T]) Finished(ctx context.Context, report *progress.Report) {
+	if p.copy.KeepOutputs(); report == nil {
+		return
+	}
+	if report.Once {
 		p.outputs.Finished(p.copy.Object(), report.Step)
 	}
-	if !report.Unchanged {
-		p.handle.leave(report.Step)
-		p.r.notifyStep(ctx, p.session.Object(), report)
-	}
+	p.handle.leave(report.Step)
+	p.r.notifyStep(ctx, p.session.Object(), *report)
 }
 
 func (p *pass[T]) addFinalizer(ctx context.Context) error {

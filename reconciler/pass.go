@@ -110,14 +110,14 @@ func (p *pass[T]) load(ctx context.Context, fresh bool) commit.Failure {
 	if !failure.OK() && !p.actionAfter(ctx, failure).carryOn {
 		return failure
 	}
-	hook := p.hook(&ledger, fresh)
+	opts := p.runOptions(fresh)
 	if !failure.OK() && !p.memory.known.HasRecords() {
-		hook.Unread = failure.Mark().Wrap(failure.Err)
+		opts.Unread = failure.Mark().Wrap(failure.Err)
 	}
 	if p.r.wrapped {
 		p.wakeOnEvent(ledger)
 	}
-	p.handle.run, _ = p.r.tracker.StartWith(ctx, p.copy.Object(), hook) // It reads nothing, given records.
+	p.handle.run = p.r.tracker.StartFrom(p.copy.Object(), ledger, opts)
 	return p.resume(ctx, earlier)
 }
 

@@ -17,15 +17,13 @@ func (s *Session[T]) Load(ctx context.Context, unsaved *Records, afresh bool) (p
 	last := &s.known.lastLoad
 	if !afresh && s.view < verified && last.version != "" && last.uid == s.object.GetUID() &&
 		(s.server.elsewhere || last.version == s.object.GetResourceVersion() && !s.known.unseen) {
-		r := &s.records
-		r.subject, r.stored, r.base, r.loaded, r.reused = s.server.Subject, s.known.records, s.known.records, true, true
-		r.subject.Object, r.subject.Revision, r.subject.State = s.object, last.revision, last.state
-		s.noteEdit()
+		s.store, s.resumed = nil, true
+		s.noteEdit(&s.known.records)
 		return unsaved.over(s.known.records), Failure{}
 	}
 	s.known.lastLoad = lastLoad{}
 	subject, stored, f := s.readRecords(ctx, s.object)
-	s.records = records{subject: subject, stored: stored, base: stored, loaded: f.OK()}
+	s.store = &records{subject: subject, stored: stored, base: stored, loaded: f.OK()}
 	if s.known.records.UID != string(s.object.GetUID()) || retry.IsTerminal(f.Err) { // A person is to repair or remove them.
 		s.known.records, s.known.unseen = progress.Ledger{}, false
 	}
@@ -41,7 +39,7 @@ func (s *Session[T]) Load(ctx context.Context, unsaved *Records, afresh bool) (p
 			return unsaved.over(stored), f
 		}
 	}
-	s.noteEdit()
+	s.noteEdit(&stored)
 	newest := s.known.newest(stored)
 	if len(s.known.records.Steps) == 0 && s.rewrittenByOthers() {
 		newest = withoutInputSuccesses(stored)
@@ -54,33 +52,33 @@ func (s *Session[T]) Load(ctx context.Context, unsaved *Records, afresh bool) (p
 
 // noteEdit spares the live read after an edit. Deletion is no edit: cleanup must not run for an
 // object that is already gone, and perhaps has a successor.
-func (s *Session[T]) noteEdit() {
+func (s *Session[T]) noteEdit(stored *progress.Ledger) {
 	if k := s.known; s.view == cached && k.generation != 0 && k.generation < s.generation && s.object.GetDeletionTimestamp() == nil &&
-		k.records.UID == string(s.object.GetUID()) && s.records.stored.Equal(k.records) {
+		k.records.UID == string(s.object.GetUID()) && stored.Equal(k.records) {
 		s.view = edited
 	}
 }
 
 // noteLoad lets later passes reuse what the session has just read or saved.
 func (s *Session[T]) noteLoad() {
-	if r := &s.records; !r.subject.Resave && r.stored.Equal(s.known.records) {
+	if r := s.records(); !r.subject.Resave && r.stored.Equal(s.known.records) {
 		s.known.lastLoad = lastLoad{s.object.GetUID(), s.object.GetResourceVersion(), r.subject.Revision, r.subject.State}
 	}
 }
 
 // confirmRecords reads the store if the pass has reused the records of an earlier one.
 func (s *Session[T]) confirmRecords(ctx context.Context) Failure {
-	if !s.records.reused || !s.records.loaded {
+	if !s.records().reused || !s.records().loaded {
 		return Failure{}
 	}
 	s.known.lastLoad = lastLoad{}
 	subject, stored, f := s.readRecords(ctx, s.object)
 	if !f.OK() {
 		return f
-	} else if !stored.Equal(s.records.stored) {
+	} else if !stored.Equal(s.records().stored) {
 		return s.startOver(ctx)
 	}
-	s.records.subject, s.records.reused = subject, false
+	s.records().subject, s.records().reused = subject, false
 	s.noteLoad()
 	return Failure{}
 }
@@ -103,8 +101,8 @@ func (s *Session[T]) startOver(ctx context.Context) Failure {
 // lacksKnownRecords reports whether the object is without records that it must have. Once
 // a pass has found them there, or in a version of another writer's, others may have changed them.
 func (s *Session[T]) lacksKnownRecords() bool {
-	stored, known := s.records.stored, s.known
-	if !s.records.subject.Resave && stored.Equal(known.records) || len(known.records.Steps) == 0 {
+	stored, known := s.records().stored, s.known
+	if !s.records().subject.Resave && stored.Equal(known.records) || len(known.records.Steps) == 0 {
 		return false
 	}
 	written := known.unseen && (s.object.GetResourceVersion() == known.written || len(stored.Steps) == 0)
@@ -137,17 +135,17 @@ func (s *Session[T]) restoreRecords(ctx context.Context) Failure {
 	if live, _ := s.Live(); f.Kind != StaleRecords || live.GetResourceVersion() != s.object.GetResourceVersion() || s.server.Holds(live, known) {
 		return f
 	}
-	s.object, s.records.loaded = status.Snapshot(s.live.(T)), false
+	s.object, s.records().loaded = status.Snapshot(s.live.(T)), false
 	return Failure{LoadFailed, retry.Terminal(fmt.Errorf(
 		"the API server accepts the progress records in %s, but does not keep them: "+
 			"add the field to the CRD's storage version and its conversion, or stop the mutating webhook that drops it",
-		s.server.Store.Place(&s.records.subject)), retry.Reason("RecordsDropped"))}
+		s.server.Store.Place(&s.records().subject)), retry.Reason("RecordsDropped"))}
 }
 
 // rewrittenByOthers reports whether managedFields show that another manager, and not this
 // controller, last wrote the annotation that holds this object's records.
 func (s *Session[T]) rewrittenByOthers() bool {
-	if s.records.stored.UID != string(s.object.GetUID()) || len(s.object.GetManagedFields()) == 0 {
+	if s.records().stored.UID != string(s.object.GetUID()) || len(s.object.GetManagedFields()) == 0 {
 		return false
 	}
 	_, emptied := s.server.stageOnCopy(s.object, progress.Ledger{})

@@ -20,10 +20,23 @@ type records struct {
 	attempted *progress.Ledger
 }
 
+// records makes the session's view of the store when it is first needed, which in a settled pass is never.
+func (s *Session[T]) records() *records {
+	switch last := &s.known.lastLoad; {
+	case s.store != nil:
+	case s.resumed:
+		s.store = &records{subject: s.server.Subject, stored: s.known.records, base: s.known.records, loaded: true, reused: true}
+		s.store.subject.Object, s.store.subject.Revision, s.store.subject.State = s.object, last.revision, last.state
+	default:
+		s.store = new(records)
+	}
+	return s.store
+}
+
 // merged returns the run's records with what others have stored since the last save.
 // Records that were wiped, as by a replace, all come back.
 func (s *Session[T]) merged(ours progress.Ledger) progress.Ledger {
-	r := &s.records
+	r := s.records()
 	if len(r.stored.Steps) == 0 || r.stored.Equal(r.base) {
 		return ours
 	}
@@ -31,10 +44,15 @@ func (s *Session[T]) merged(ours progress.Ledger) progress.Ledger {
 }
 
 // Saved returns the run's records as of the last save.
-func (s *Session[T]) Saved() progress.Ledger { return s.records.base }
+func (s *Session[T]) Saved() progress.Ledger {
+	if s.store == nil && s.resumed {
+		return s.known.records
+	}
+	return s.records().base
+}
 
 // Resave reports whether the store wants a save even if no record changes.
-func (s *Session[T]) Resave() bool { return s.records.loaded && s.records.subject.Resave }
+func (s *Session[T]) Resave() bool { return s.store != nil && s.store.loaded && s.store.subject.Resave }
 
 // Records is the changes to a ledger that a session leaves unsaved. The zero Records is none.
 type Records struct {
@@ -45,11 +63,11 @@ type Records struct {
 
 // Unsaved returns what is still unsaved of the run's records.
 func (s *Session[T]) Unsaved(ours progress.Ledger) Records {
-	unsaved := Records{ours: ours, base: s.records.base}
+	unsaved := Records{ours: ours, base: s.records().base}
 	if s.object.GetDeletionTimestamp() != nil { // The garbage collector may take a ConfigMap at any time now.
 		unsaved.base = unsaved.base.Merge(ours, progress.Ledger{})
 	}
-	if attempted := s.records.attempted; attempted != nil && !attempted.Equal(ours) {
+	if attempted := s.records().attempted; attempted != nil && !attempted.Equal(ours) {
 		unsaved.attempted = attempted
 	}
 	return unsaved
@@ -132,8 +150,8 @@ func (s *Session[T]) OnlyBriefWaits(ours progress.Ledger) bool {
 	if !s.server.movesGeneration.Load() || s.Resave() {
 		return false
 	}
-	return slices.Equal(s.records.base.Steps, slices.DeleteFunc(slices.Clone(ours.Steps), func(rec progress.Record) bool {
-		_, stored := s.records.base.Step(rec.Name)
+	return slices.Equal(s.records().base.Steps, slices.DeleteFunc(slices.Clone(ours.Steps), func(rec progress.Record) bool {
+		_, stored := s.records().base.Step(rec.Name)
 		goesWithStep := strings.HasPrefix(rec.Name, "(after)/")
 		return !stored && (goesWithStep || rec.State == progress.Waiting && rec.Result == "" && s.server.Clock.Since(rec.WaitingSince.Time()) < briefWait)
 	}))

@@ -98,16 +98,16 @@ func (s *Session[T]) Save(parent context.Context, c Change[T]) Result {
 // Show saves a verdict about a failure. The records may be the cause, so from here on the
 // session neither reads nor writes them.
 func (s *Session[T]) Show(ctx context.Context, c Change[T]) Result {
-	s.records.loaded = false
+	s.records().loaded = false
 	return s.Save(ctx, c)
 }
 
 // Discard empties the store of an object that is gone.
 func (s *Session[T]) Discard(ctx context.Context) Failure {
-	if !s.records.loaded || len(s.records.stored.Steps) == 0 {
+	if !s.records().loaded || len(s.records().stored.Steps) == 0 {
 		return Failure{}
 	}
-	return failure(WriteFailed, s.server.Store.Save(ctx, &s.records.subject, progress.Ledger{}))
+	return failure(WriteFailed, s.server.Store.Save(ctx, &s.records().subject, progress.Ledger{}))
 }
 
 // saveAround leaves out more and more of a refused change until the server takes it.
@@ -120,7 +120,7 @@ func (s *Session[T]) saveAround(ctx context.Context, c Change[T], refusal *Refus
 		c.Records = nil
 	}
 	s.known.sent = progress.Ledger{} // A refused write has not landed.
-	all, records, before := c.Status, c.Records, s.known.newest(s.records.base)
+	all, records, before := c.Status, c.Records, s.known.newest(s.records().base)
 	keep := func(change status.Change, withheld func(step string) bool) {
 		if c.Status = change; records != nil {
 			ledger := withoutNewSuccesses(*records, before, withheld)
@@ -184,8 +184,8 @@ func (s *Session[T]) commit(ctx context.Context, c Change[T], strict bool) (resu
 		}
 		if f.OK() && !result.Postponed {
 			s.server.schema.Store(&schema{noZeros: try.schema.noZeros, conditionLacks: try.schema.conditionLacks})
-			if c.Records != nil && s.records.loaded {
-				s.records.base, s.records.attempted = *c.Records, nil
+			if c.Records != nil && s.records().loaded {
+				s.records().base, s.records().attempted = *c.Records, nil
 			}
 		}
 		return result

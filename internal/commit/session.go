@@ -15,10 +15,11 @@ type Session[T progress.Object] struct {
 
 	object  T               // A snapshot, which is replaced and never edited.
 	live    progress.Object // The last live read, whole.
-	records records
-	view    view
+	store   *records        // Nil until needed: see records.
 	writes  []Write
+	view    view
 	wrote   bool // To the object or to the store.
+	resumed bool // Load has taken the records of the last pass.
 }
 
 // Write is one request that changed the object.
@@ -107,16 +108,16 @@ func (s *Session[T]) read(ctx context.Context) Failure {
 // catchUp takes the last live read as the server's state.
 func (s *Session[T]) catchUp(ctx context.Context) Failure {
 	object := status.Snapshot(s.live.(T))
-	if s.records.loaded {
+	if s.records().loaded {
 		s.known.lastLoad = lastLoad{}
 		subject, stored, f := s.readRecords(ctx, object)
 		if !f.OK() {
 			return f
 		}
-		if (s.view < remembered || s.records.reused) && !stored.Equal(s.records.stored) {
+		if (s.view < remembered || s.records().reused) && !stored.Equal(s.records().stored) {
 			return staleRecords
 		}
-		s.records.subject, s.records.stored, s.records.reused = subject, stored, false
+		s.records().subject, s.records().stored, s.records().reused = subject, stored, false
 	}
 	s.object, s.view = object, verified
 	return Failure{}

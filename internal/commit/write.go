@@ -48,7 +48,7 @@ func (s *Session[T]) write(ctx context.Context, c Change[T], result Result, try 
 		result.Failure = refused(err)
 		return result, out
 	}
-	ledger, withRecords := s.records.stored, c.Records != nil && s.records.loaded
+	ledger, withRecords := s.records().stored, c.Records != nil && s.records().loaded
 	if withRecords {
 		ledger = s.merged(*c.Records)
 	}
@@ -57,11 +57,11 @@ func (s *Session[T]) write(ctx context.Context, c Change[T], result Result, try 
 	}
 
 	var edits progress.Edits
-	if s.records.subject.Object = draft; withRecords && s.differs(ledger) {
+	if s.records().subject.Object = draft; withRecords && s.differs(ledger) {
 		if ledger, edits, result.Failure = s.stage(ledger); !result.Failure.OK() {
 			return result, out
 		}
-		s.records.attempted, s.known.sent, s.known.lastLoad = c.Records, ledger, lastLoad{}
+		s.records().attempted, s.known.sent, s.known.lastLoad = c.Records, ledger, lastLoad{}
 	}
 	if c.Metadata != nil {
 		c.Metadata(draft)
@@ -81,7 +81,7 @@ func (s *Session[T]) write(ctx context.Context, c Change[T], result Result, try 
 }
 
 func (s *Session[T]) differs(ledger progress.Ledger) bool {
-	return s.Resave() || !ledger.Equal(s.records.stored)
+	return s.Resave() || !ledger.Equal(s.records().stored)
 }
 
 func (s *Session[T]) patchObject(ctx context.Context, draft T, edits progress.Edits, try attempt, result Result, out sent) (Result, sent) {
@@ -127,7 +127,7 @@ func (s *Session[T]) conclude(c Change[T], draft T, v *verdict.Verdict, schema s
 
 // minor reports whether the draft and the ledger change something, but only what is not worth a write.
 func (s *Session[T]) minor(minor Minor, v *verdict.Verdict, draft T, ledger progress.Ledger) bool {
-	stored := s.records.stored
+	stored := s.records().stored
 	if v == nil || v.Scope >= verdict.Checkpoint || v.Fingerprint != minor.Fingerprint || !minor.Text || s.Resave() ||
 		ledger.UID != stored.UID || !slices.EqualFunc(ledger.Steps, stored.Steps, sameButText) {
 		return false
@@ -143,14 +143,14 @@ func (s *Session[T]) minor(minor Minor, v *verdict.Verdict, draft T, ledger prog
 // stage hands the records to the store, and returns them as it took them. Failures take more
 // room than successes, so it drops messages before it gives up, and an outage does not stall.
 func (s *Session[T]) stage(ledger progress.Ledger) (progress.Ledger, progress.Edits, Failure) {
-	edits, err := s.server.Store.Stage(&s.records.subject, ledger)
+	edits, err := s.server.Store.Stage(&s.records().subject, ledger)
 	if err != nil {
 		ledger = withoutMessages(ledger)
-		edits, err = s.server.Store.Stage(&s.records.subject, ledger)
+		edits, err = s.server.Store.Stage(&s.records().subject, ledger)
 	}
 	f := failure(Unfit, err)
 	if err != nil {
-		probe := s.records.subject
+		probe := s.records().subject
 		probe.Object = status.Snapshot(s.object)
 		if _, err := s.server.Store.Stage(&probe, whenHealthy(ledger)); err == nil {
 			f.Kind = UnfitForNow
@@ -160,11 +160,11 @@ func (s *Session[T]) stage(ledger progress.Ledger) (progress.Ledger, progress.Ed
 }
 
 func (s *Session[T]) saveRecords(ctx context.Context, ledger progress.Ledger, onObject bool) Failure {
-	err := s.server.Store.Save(ctx, &s.records.subject, ledger)
+	err := s.server.Store.Save(ctx, &s.records().subject, ledger)
 	if err == nil {
-		s.records.stored, s.known.unseen = ledger, (onObject || s.known.unseen) && len(ledger.Steps) > 0 && !s.Resave()
+		s.records().stored, s.known.unseen = ledger, (onObject || s.known.unseen) && len(ledger.Steps) > 0 && !s.Resave()
 		s.known.learn(ledger, s.server.Clock.Now)
-		s.records.reused = false
+		s.records().reused = false
 		if n := len(s.writes); onObject && s.known.unseen && n > 0 {
 			s.writes[n-1].Records = &ledger
 		}
