@@ -77,16 +77,19 @@ func (a Attempt) PreviousInput(pointers ...any) (bool, error) {
 	return true, nil
 }
 
-// newAttempt returns the attempt of a handler that starts from rec.
-func (r *Run) newAttempt(c *call, rec *Record, began time.Time) *running {
+// firstAttempt returns the attempt of a handler that has no record, and starts so long after the run.
+func (r *Run) firstAttempt(after time.Duration) *running {
 	if len(r.spare) == 0 {
-		r.spare = make([]running, 4)
+		r.spare = make([]running, 2*len(r.firstSpare))
 	}
 	a := &r.spare[0]
-	r.spare, a.run, a.after, a.history = r.spare[1:], r, began.Sub(r.began), &noHistory
-	if rec.State == "" {
-		return a
-	}
+	r.spare, a.run, a.after, a.history = r.spare[1:], r, after, &noHistory
+	return a
+}
+
+// newAttempt returns the attempt of a handler that starts from rec.
+func (r *Run) newAttempt(c *call, rec *Record, began time.Time) *running {
+	a := r.firstAttempt(began.Sub(r.began))
 	a.history = &history{Attempt: Attempt{Number: rec.Attempts + 1, Started: rec.Started.Time(), Cause: Retry, Interrupted: rec.Interrupted, previous: rec.KeptInput}}
 	if rec.State == Pending {
 		a.Started, a.Cause = began, cmp.Or(rec.Cause, FirstRun)

@@ -18,19 +18,28 @@ type backlog struct {
 	unsaved     bool // There is a success in it.
 	batched     int  // How many successes of the pass could wait for a later save.
 	checkpoints int
-	late        int // How many other successes came after the prompt saves.
-	lateBatch   batch
+	late        *lateSuccesses // Nil until a success that is not batched.
+}
+
+// lateSuccesses counts those that came after the prompt saves.
+type lateSuccesses struct {
+	count int
+	batch batch
 }
 
 func (b *backlog) succeeded(batched bool, now time.Time) {
-	switch b.unsaved = true; {
-	case batched:
+	if b.unsaved = true; batched {
 		b.batched++
-	case b.checkpoints < promptSaves:
-		b.urgent, b.lateBatch.start = true, now
-	default:
-		b.late++
-		b.urgent = b.lateBatch.ends(b.late, now) || b.urgent
+		return
+	}
+	if b.late == nil {
+		b.late = new(lateSuccesses)
+	}
+	if b.checkpoints < promptSaves {
+		b.urgent, b.late.batch.start = true, now
+	} else {
+		b.late.count++
+		b.urgent = b.late.batch.ends(b.late.count, now) || b.urgent
 	}
 }
 

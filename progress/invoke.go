@@ -18,10 +18,9 @@ import (
 // maxMessage is how much of an error's text a record keeps, in bytes.
 const maxMessage = 512
 
-// invoke runs a handler and fills in the turn's ending.
+// invoke runs a handler as the turn's attempt, and fills in the turn's ending.
 func (r *Run) invoke(ctx context.Context, c *call, t *turn, h Handler) {
 	rec, end := &t.rec, &t.end
-	t.attempt = r.newAttempt(c, rec, end.began)
 	repeatUpTo := c.repeatUpTo
 	if rec.Cause == Interval && rec.LastSuccess.Time().After(repeatUpTo) {
 		repeatUpTo = rec.LastSuccess.Time()

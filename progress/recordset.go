@@ -17,10 +17,15 @@ var noRecord Record
 
 // get returns a record that must not be edited: the zero one for a step that has none.
 func (s *recordSet) get(name string) *Record {
-	if len(s.changes) > 0 {
-		if rec, ok := s.changes[name]; ok {
-			return rec
-		}
+	if s.changes == nil && len(s.sorted) == 0 { // This much is inlined.
+		return &noRecord
+	}
+	return s.lookUp(name)
+}
+
+func (s *recordSet) lookUp(name string) *Record {
+	if rec, ok := s.changes[name]; ok {
+		return rec
 	}
 	if i, ok := search(s.sorted, name); ok {
 		return &s.sorted[i]

@@ -28,6 +28,7 @@ type Run struct {
 	stack
 	scratch    *settings
 	spare      []running // Room for the contexts of the next handlers.
+	firstSpare [4]running
 	due        time.Time
 	backlog    backlog
 	trail      *trail  // Nil until an input changes.
@@ -232,13 +233,18 @@ func (r *Run) random() float64 {
 	return r.jitter - 1
 }
 
-// now reads only the monotonic clock after its first call, which takes half the time.
 func (r *Run) now() time.Time {
+	elapsed := r.elapsed()
+	return r.began.Add(elapsed)
+}
+
+// elapsed reads only the monotonic clock after its first call, which takes half the time.
+func (r *Run) elapsed() time.Duration {
 	if r.began.IsZero() {
 		r.began = r.tracker.opts.Clock.Now()
-		return r.began
+		return 0
 	}
-	return r.began.Add(r.tracker.opts.Clock.Since(r.began))
+	return r.tracker.opts.Clock.Since(r.began)
 }
 
 func (r *Run) key() types.NamespacedName {

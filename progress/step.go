@@ -21,15 +21,17 @@ type turn struct {
 func (r *Run) step(ctx context.Context, c *call, h Handler) (problem *StepError, open bool) {
 	var t turn
 	if r.onlyRechecks(ctx, c) {
-		t.stored, t.end.began = &noRecord, r.now()
+		t.stored, t.attempt = &noRecord, r.firstAttempt(r.elapsed())
 		if r.invoke(ctx, c, &t, h); t.end.err == nil && !t.end.open && t.end.forget == nil {
 			if !c.root {
 				r.finished(ctx, nil)
 			}
 			return nil, false
 		}
+		t.end.began = r.began.Add(t.attempt.after)
 		t.act = c.decide(&t.rec, t.end.began, false, false)
 	} else if runs, problem, open := r.begin(ctx, c, &t); runs {
+		t.attempt = r.newAttempt(c, &t.rec, t.end.began)
 		r.invoke(ctx, c, &t, h)
 	} else {
 		return problem, open

@@ -130,7 +130,7 @@ func (t *Tracker) StartWith(ctx context.Context, obj Object, opts RunOptions) (*
 // failed write left unsaved.
 func (t *Tracker) StartFrom(obj Object, records Ledger, opts RunOptions) *Run {
 	r := &Run{tracker: t, opts: opts, loaded: records}
-	r.records.sorted = records.Steps
+	r.records.sorted, r.spare = records.Steps, r.firstSpare[:]
 	r.under.observe(obj, t, records.Steps)
 	if records.UID != r.under.uid {
 		r.inherit()

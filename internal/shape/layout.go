@@ -36,6 +36,7 @@ type Field struct {
 	// Flat is set if an assignment copies all of it.
 	Flat bool
 	field
+	same func(a, b reflect.Value) bool
 }
 
 // Type returns the field's Go type.
@@ -89,11 +90,11 @@ func newLayout(t reflect.Type) *layout {
 	list := l.conditions.typ
 	l.standardConditions = list != nil && list.Kind() == reflect.Slice && list.Elem() == conditionType
 	if t := indirect(l.status.typ); t.Kind() != reflect.Struct || reflect.PointerTo(t).Implements(reflect.TypeFor[json.Marshaler]()) {
-		l.fields = []Field{{field: field{typ: l.status.typ}}}
+		l.fields = []Field{{field: field{typ: l.status.typ}, same: comparerFor(l.status.typ)}}
 	}
 	for _, name := range slices.Sorted(maps.Keys(status)) {
 		kind := status[name].typ.Kind()
-		l.fields = append(l.fields, Field{name, kind < reflect.Array || kind == reflect.String, status[name]})
+		l.fields = append(l.fields, Field{name, kind < reflect.Array || kind == reflect.String, status[name], comparerFor(status[name].typ)})
 	}
 	empty := l.status.in(reflect.New(t).Elem(), false)
 	l.inline = empty.Kind() == reflect.Struct && !slices.ContainsFunc(l.fields, func(f Field) bool { return f.Name == "" || !f.in(empty, false).IsValid() })

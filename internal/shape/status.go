@@ -54,14 +54,6 @@ func (s Status) Fields() []Field {
 // if create is set, and otherwise gives the invalid Value.
 func (s Status) Value(f *Field, create bool) reflect.Value { return f.in(s.value, create) }
 
-// Values returns one field of two statuses of the same type, as [Status.Value] does without create.
-func (f *Field) Values(a, b *Status) (reflect.Value, reflect.Value) {
-	if len(f.index) == 1 && a.layout.inline {
-		return a.value.Field(f.index[0]), b.value.Field(f.index[0])
-	}
-	return f.in(a.value, false), f.in(b.value, false)
-}
-
 // Map returns the status of an unstructured object, and nil for a typed one.
 func (s Status) Map(create bool) map[string]any {
 	if !s.isLoose() {

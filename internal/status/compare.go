@@ -5,8 +5,6 @@ import (
 	"reflect"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/headway/headway/internal/shape"
 )
 
@@ -17,7 +15,7 @@ func Differing[T shape.Object](a, b T) []string { return differing(view(a), view
 func differing(first, second shape.Status) (names []string) {
 	fields := first.Fields()
 	for i := range fields {
-		if f := &fields[i]; !holdsLedgers(f) && !same(f.Values(&first, &second)) {
+		if f := &fields[i]; !holdsLedgers(f) && f.Differs(&first, &second) {
 			names = append(names, f.Name)
 		}
 	}
@@ -34,31 +32,6 @@ func differing(first, second shape.Status) (names []string) {
 		}
 	}
 	return names
-}
-
-// same is reflect.DeepEqual with shortcuts, which halve the time of a settled pass.
-func same(a, b reflect.Value) bool {
-	switch kind := a.Kind(); {
-	case !a.IsValid() || !b.IsValid(): // Behind a nil pointer.
-		return (!a.IsValid() || a.IsZero()) && (!b.IsValid() || b.IsZero())
-	case kind == reflect.String:
-		return a.String() == b.String()
-	case a.CanInt():
-		return a.Int() == b.Int()
-	case kind < reflect.Array:
-		return a.Equal(b)
-	case (kind == reflect.Slice || kind == reflect.Map) && a.Len()+b.Len() == 0:
-		return a.IsNil() == b.IsNil()
-	}
-	if first, ok := reflect.TypeAssert[[]metav1.Condition](a); ok {
-		second, _ := reflect.TypeAssert[[]metav1.Condition](b)
-		return slices.Equal(first, second)
-	}
-	if first, ok := reflect.TypeAssert[map[string]string](a); ok { // DeepEqual allocates for each entry.
-		second, _ := reflect.TypeAssert[map[string]string](b)
-		return maps.Equal(first, second)
-	}
-	return reflect.DeepEqual(a.Addr().Interface(), b.Addr().Interface())
 }
 
 func sameJSON(a, b any) bool {
