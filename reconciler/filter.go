@@ -26,10 +26,9 @@ import (
 // If one of those needs a pass, [Reconciler.Reconcile] returns a delay of a millisecond.
 func (r *Reconciler[T]) NeedsPass(old, updated metav1.Object) bool {
 	r.filtering.Store(true)
-	value, _ := r.memories.Load(keyOf(updated))
-	m, known := value.(*memory)
+	m := r.memories.find(keyOf(updated))
 	obj, isT := updated.(T)
-	if !known || !isT {
+	if m == nil || !isT {
 		return true
 	}
 	f, e := &m.filter, update{old.GetResourceVersion(), obj}

@@ -44,7 +44,7 @@ type Reconciler[T progress.Object] struct {
 	ignore    status.Ignore
 	observers []Observer
 	events    events
-	memories  sync.Map // From a types.NamespacedName to its *memory.
+	memories  memories
 
 	wrapped         bool        // Reconcile came from Wrap.
 	filtering       atomic.Bool // NeedsPass is in use.
@@ -68,7 +68,7 @@ func New[T progress.Object](client Client[T], opts Options[T]) (*Reconciler[T], 
 	r := &Reconciler[T]{
 		client: client, opts: opts, tracker: tracker, observers: []Observer{logObserver()},
 		rules: &verdict.Rules{Mode: opts.Mode.mode, Ready: opts.Ready, Redact: opts.Redact}, ignore: opts.Mode.mode.Ignore(),
-		wrapped:  wrapped.Is(opts.Reconcile),
+		wrapped: wrapped.Is(opts.Reconcile), memories: memories{byName: map[types.NamespacedName]*memory{}},
 		retryKey: opts.Name + "/retry", handledKey: opts.Name + "/retry-handled", pausedKey: opts.Name + "/paused",
 	}
 	if r.events = (events{opts.Recorder, opts.Kind}); opts.Recorder != nil {
@@ -97,7 +97,7 @@ func (r *Reconciler[T]) Reconcile(ctx context.Context, key types.NamespacedName)
 	var end ending
 	switch obj, err := r.client.Cached(ctx, key); {
 	case err == nil:
-		end = r.reconcile(ctx, r.memoryOf(key), obj)
+		end = r.reconcile(ctx, r.memories.ensure(key), obj)
 	case apierrors.IsNotFound(err):
 		end.err = r.forget(ctx, key)
 	default:
@@ -160,17 +160,8 @@ func (r *Reconciler[T]) pass(ctx context.Context, m *memory, obj T, arrival arri
 // does not bring that pass about: enqueue the key after calling it.
 func (r *Reconciler[T]) Wake(key types.NamespacedName) { r.tracker.Wake(key) }
 
-func (r *Reconciler[T]) memoryOf(key types.NamespacedName) *memory {
-	m, ok := r.memories.Load(key)
-	if !ok {
-		m, _ = r.memories.LoadOrStore(key, &memory{})
-	}
-	return m.(*memory)
-}
-
 func (r *Reconciler[T]) forget(ctx context.Context, key types.NamespacedName) error {
-	if value, ok := r.memories.LoadAndDelete(key); ok {
-		m := value.(*memory)
+	if m := r.memories.remove(key); m != nil {
 		m.Lock()
 		defer m.Unlock()
 		r.dismiss(ctx, m, key)

@@ -51,6 +51,10 @@ func (s Status) StampsConditions() bool {
 }
 
 func (s Status) typedConditions() []metav1.Condition {
+	if s.layout.direct {
+		list, _ := reflect.TypeAssert[[]metav1.Condition](s.value.Field(s.layout.conditions.index[0]))
+		return list
+	}
 	v := s.layout.conditions.in(s.value, false)
 	if !v.IsValid() {
 		return nil

@@ -57,6 +57,22 @@ func WithStatusOf[T Object](metadata, status T) T {
 	return obj
 }
 
+// WithoutSpec is [WithStatusOf] for one object, which has the status. It also returns the new object's status.
+func WithoutSpec[T Object](obj T, s Status) (T, Status) {
+	if s.layout == nil || !s.layout.direct {
+		obj = WithStatusOf(obj, obj)
+		s, _ = StatusOf(obj)
+		return obj, s
+	}
+	pointer, metadata := reflect.New(s.layout.typ), s.layout.metadata.index[0]
+	to := pointer.Elem()
+	to.Field(metadata).Set(reflect.ValueOf(obj).Elem().Field(metadata))
+	status := Status{to.Field(s.layout.status.index[0]), s.layout}
+	status.value.Set(s.value)
+	obj, _ = reflect.TypeAssert[T](pointer)
+	return obj, status
+}
+
 // Kept is a shallow copy of a status.
 type Kept struct{ value reflect.Value }
 

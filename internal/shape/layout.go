@@ -50,6 +50,9 @@ type layout struct {
 	desired                    map[string]field // All but type, metadata and status.
 	fields                     []Field          // Of the status, sorted by name.
 	standardConditions, inline bool
+	// direct is set for the usual type: it is inline, its conditions are a []metav1.Condition, and
+	// they, the status and the metadata are one field away.
+	direct bool
 }
 
 var (
@@ -98,6 +101,7 @@ func newLayout(t reflect.Type) *layout {
 	}
 	empty := l.status.in(reflect.New(t).Elem(), false)
 	l.inline = empty.Kind() == reflect.Struct && !slices.ContainsFunc(l.fields, func(f Field) bool { return f.Name == "" || !f.in(empty, false).IsValid() })
+	l.direct = l.inline && list == listPointer.Elem() && len(l.conditions.index) == 1 && len(l.status.index) == 1 && len(l.metadata.index) == 1
 	return l
 }
 

@@ -28,6 +28,15 @@ func (s Status) loose() *unstructured.Unstructured {
 
 // StatusOf returns a view of obj's status, which need not exist.
 func StatusOf(obj runtime.Object) (Status, error) {
+	if l := lastLayout.Load(); l != nil && l.direct && reflect.TypeOf(obj) == l.pointer {
+		if v := reflect.ValueOf(obj).Elem(); v.IsValid() {
+			return Status{v.Field(l.status.index[0]), l}, nil
+		}
+	}
+	return findStatus(obj)
+}
+
+func findStatus(obj runtime.Object) (Status, error) {
 	u, ok := obj.(*unstructured.Unstructured)
 	if !ok || u == nil {
 		v, l, err := inspect(obj)

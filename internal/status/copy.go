@@ -15,19 +15,19 @@ import (
 // A client call on the object replaces its status in memory. Copy notices that, and
 // puts back what steps had left there.
 type Copy[T shape.Object] struct {
-	obj          T
-	status       shape.Status // Of obj.
-	ignore       *Ignore
-	start, saved T          // Snapshots from the start of the pass, and from its last save.
-	version      string     // The resource version that the pass last gave obj.
-	outputs      shape.Kept // The status as the last step left it, while mark is set.
-	mark, found  string     // The very string that was obj's resource version then, and the one that is now.
+	obj             T
+	status, started shape.Status // Of obj and of start.
+	ignore          *Ignore
+	start, saved    T          // Snapshots from the start of the pass, and from its last save.
+	version         string     // The resource version that the pass last gave obj.
+	outputs         shape.Kept // The status as the last step left it, while mark is set.
+	mark, found     string     // The very string that was obj's resource version then, and the one that is now.
 }
 
 // Follow starts to follow obj, which has the status.
 func (c *Copy[T]) Follow(obj T, status shape.Status, ignore *Ignore) {
 	c.obj, c.status, c.ignore, c.version = obj, status, ignore, obj.GetResourceVersion()
-	c.start = detach(obj, status)
+	c.start, c.started = detach(obj, status)
 	c.saved = c.start
 }
 
@@ -54,7 +54,11 @@ func (c *Copy[T]) Fetched() string {
 // Untouched reports, without encoding anything, whether there is no change to save.
 func (c *Copy[T]) Untouched() bool {
 	c.restoreOutputs()
-	return c.Fetched() == "" && differing(c.status, view(c.saved)) == nil
+	saved := c.started
+	if !c.FromStart() {
+		saved = view(c.saved)
+	}
+	return c.found == c.version && differing(c.status, saved) == nil
 }
 
 // Unsaved returns what the author changed in the status since the last save.
@@ -124,7 +128,7 @@ func (c *Copy[T]) KeepOutputs() {
 }
 
 func (c *Copy[T]) restoreOutputs() {
-	if c.found = c.obj.GetResourceVersion(); Older(c.found, c.version) {
+	if c.found = c.obj.GetResourceVersion(); c.found != c.version && Older(c.found, c.version) {
 		c.saved = c.start // A copy from before this pass's saves undoes none of them.
 	}
 	// A fetch leaves the version's value as it was, but not the address of its bytes.

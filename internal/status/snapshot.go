@@ -70,12 +70,12 @@ func copyJSON(value any) any {
 
 // detach gives obj a status and metadata of its own, and returns a snapshot with those that
 // it had. A cache that is told not to copy shares them with every reader.
-func detach[T shape.Object](obj T, s shape.Status) (snapshot T) {
-	snapshot = shape.WithStatusOf(obj, obj)
+func detach[T shape.Object](obj T, s shape.Status) (snapshot T, itsStatus shape.Status) {
+	snapshot, itsStatus = shape.WithoutSpec(obj, s)
 	if s.Inline() && cloneInPlace(s) {
 		cloneFinalizers(obj)
 		cloneTags(obj)
-		return snapshot
+		return snapshot, itsStatus
 	}
 	own := Snapshot(obj)
 	if u, ok := shape.Object(obj).(*unstructured.Unstructured); ok {
@@ -87,7 +87,7 @@ func detach[T shape.Object](obj T, s shape.Status) (snapshot T) {
 	if _, err := shape.StatusOf(obj); err == nil {
 		shape.ShareStatus(obj, own)
 	}
-	return snapshot
+	return snapshot, itsStatus
 }
 
 // cloneInPlace gives a status conditions of its own, and reports whether it then shares nothing else.
