@@ -51,10 +51,9 @@ func each[O Option](ctx context.Context, r *Run, name string, once bool, keys []
 	g.limitAlreadyDone()
 	source := g.name
 	switch {
+	case !g.removable() && !once:
+		r.tracker.noteUnrecorded(g.label)
 	case !g.removable():
-		if inCleanup(g.name) {
-			r.undoing().add(name, keys)
-		}
 	case inCleanup(g.name) && len(keys) == 0: // It can only mean the keys of the reconcile function.
 		if err := r.unread(); err != nil {
 			return err
@@ -83,10 +82,10 @@ func (g *group) apply(ctx context.Context, source string, members []member) (*St
 	if leavers != nil {
 		runnable = g.runnable(members)
 	}
-	g.saveIntent(ctx, members, append(g.run.records.leaving(leavers), g.joining(ctx, runnable)...))
+	g.saveIntent(ctx, members, append(g.run.records.leaving(leavers, g.run.now), g.joining(ctx, runnable)...))
 	unremoved, removing := stranded, true
 	if stranded == nil {
-		unremoved, removing = g.remove(ctx, leavers)
+		unremoved, removing = g.remove(ctx, leavers, members)
 	}
 	if before := len(runnable); before < len(members) {
 		if runnable = g.runnable(members); len(runnable) > before && unremoved != nil {

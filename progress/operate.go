@@ -146,12 +146,34 @@ func (r *Run) settleNamed(ctx context.Context, path string, o *operation, advanc
 		}
 		return err
 	}
-	due := r.due
+	due, wasRunning := r.due, r.records.get(owner).inFlight()
 	problem, open, started := r.request(ctx, &c, owner, h)
 	if started && !problem.cutShort {
 		r.due = due
 		problem, open, _ = r.request(ctx, &c, owner, h)
 	}
+	if wasRunning && !r.records.get(owner).inFlight() {
+		r.repeatLaterSteps(ctx)
+	}
 	problem, open = r.deliver(&c, owner, problem, open)
 	return r.current().note(problem, open, false)
+}
+
+// repeatLaterSteps drops the successes of the steps that come after a Settle which has only now got its
+// tokens. A handler that went on past Settle's error ran them without:
+//
+//	left, err := Settle("create")
+//	return errors.Join(err, Once("delete", delete(left.Succeeded.ID)))
+func (r *Run) repeatLaterSteps(ctx context.Context) {
+	for i := range r.frames {
+		name := r.frames[i].name
+		if !inCleanup(name) && !strings.Contains(name, removalSuffix) {
+			continue
+		}
+		for _, rec := range below(r.records.sorted, name+"/") {
+			if step := childOf(name+"/", rec.Name); rec.State == Succeeded && !r.called.has(step) {
+				r.drop(ctx, rec.Name)
+			}
+		}
+	}
 }

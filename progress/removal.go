@@ -6,11 +6,27 @@ import (
 )
 
 // This file follows a removal that does not succeed at once: through the key's return, a deletion and a new input.
-// While a key is being removed, its own record says what is known of that:
-//
-//	Interrupted  the removal has waited, so it is under way
-//	Attempts     1 if the removal may have had some effect
-//	SpecDigest   the digest of the group's input
+
+// removalState is what is known of a key that is being removed. It outlasts the removal's own record, which an edit
+// or a retry request reopens. It is kept in the key's record, in fields that are idle while the key does not run.
+type removalState struct {
+	since         Timestamp // When the key left.
+	input         string    // The digest of the group's input.
+	underWay      bool      // The removal has waited.
+	mayHaveWorked bool      // It may have had some effect.
+}
+
+func removalStateOf(key *Record) removalState {
+	return removalState{since: key.Started, input: key.SpecDigest, underWay: key.Interrupted, mayHaveWorked: key.Attempts > 0}
+}
+
+func (s *recordSet) setRemovalState(key string, state removalState) {
+	rec := *s.get(key)
+	if rec.Started, rec.SpecDigest, rec.Interrupted, rec.Attempts = state.since, state.input, state.underWay, 0; state.mayHaveWorked {
+		rec.Attempts = 1
+	}
+	s.put(key, &rec)
+}
 
 // inRemoval reports whether a key that is back has to be removed before it is applied again. That is so if it
 // may have made something that may or may not be gone: its old idempotency key could bring back a dead ID, and
@@ -20,11 +36,17 @@ func (s *recordSet) inRemoval(name string, once bool) bool {
 	if own.InputDigest != leftInput {
 		return false
 	}
-	made := own.Interrupted || own.Round > 0 || own.Result != "" || own.LastSuccess == "" && once ||
-		s.anyBelow(name+"/", func(rec *Record) bool {
-			return !strings.HasPrefix(rec.Name, name+removalSuffix) && (rec.Round > 0 || rec.Result != "")
-		})
-	return s.anyBelow(name+removalSuffix, (*Record).inFlight) || made && (own.Attempts > 0 || !s.anyBelow(name+removalSuffix, (*Record).refused))
+	state := removalStateOf(own)
+	made := state.underWay || own.LastSuccess == "" && once || s.hasID(name)
+	return s.anyBelow(name+removalSuffix, (*Record).inFlight) || made && (state.mayHaveWorked || !s.anyBelow(name+removalSuffix, (*Record).refused))
+}
+
+// hasID reports whether a key, or a step inside it, has a result or has used an idempotency key.
+func (s *recordSet) hasID(key string) bool {
+	has := func(rec *Record) bool {
+		return (rec.Round > 0 || rec.Result != "") && !strings.HasPrefix(rec.Name, key+removalSuffix)
+	}
+	return has(s.get(key)) || s.anyBelow(key+"/", has)
 }
 
 // redo is open for a key that leaves or comes back, and for the steps inside it. They keep their idempotency
@@ -59,15 +81,11 @@ const inDoubt = "; the key is back, but may have been removed before that refusa
 // noteUnfinished puts into a key's record what its unfinished removal has shown. It reports whether the key
 // is back, and held up by a refusal.
 func (r *Run) noteUnfinished(key, removal string, byHand bool) (held bool) {
-	own, refused := *r.records.get(key), r.records.anyBelow(removal, (*Record).refused)
-	own.Interrupted = own.Interrupted || r.records.get(removal).State == Waiting
-	if byHand && refused {
-		own.Attempts = 0
-	} else if r.records.anyBelow(removal, (*Record).mayHaveWorked) {
-		own.Attempts = 1
-	}
-	r.records.put(key, &own)
-	return refused && own.Attempts > 0 && r.called.has(key)
+	state, refused := removalStateOf(r.records.get(key)), r.records.anyBelow(removal, (*Record).refused)
+	state.underWay = state.underWay || r.records.get(removal).State == Waiting
+	state.mayHaveWorked = (!byHand || !refused) && (state.mayHaveWorked || r.records.anyBelow(removal, (*Record).mayHaveWorked))
+	r.records.setRemovalState(key, state)
+	return refused && state.mayHaveWorked && r.called.has(key)
 }
 
 // takeOver lets cleanup's removal of a key go on from an earlier one, with its finished steps and its operations.
@@ -83,19 +101,54 @@ func (r *Run) takeOver(earlier, removal string) {
 	}
 }
 
-// reopenRemoval gives what has failed in a removal a fresh budget if the group's input has changed. A removal has
-// no input of its own, which would repeat its finished steps.
-func (s *recordSet) reopenRemoval(key, removal, digest string) {
-	own := *s.get(key)
-	if own.SpecDigest == digest {
+// resumeRemoval prepares a leaver's removal for this pass. If the group's input has changed, what has failed
+// gets a fresh budget. A removal has no input of its own, which would repeat its finished steps.
+func (s *recordSet) resumeRemoval(l leaver, removal, input string) {
+	state := removalStateOf(s.get(l.name))
+	sameInput := state.input == input
+	crashed := l.earlier && s.get(l.name+removalSuffix).State == "" && s.get(removal).State == ""
+	state.input, state.mayHaveWorked = input, state.mayHaveWorked || crashed
+	if s.setRemovalState(l.name, state); sameInput {
 		return
 	}
-	own.SpecDigest = digest
-	s.put(key, &own)
 	for _, stored := range below(s.sorted, removal) {
 		if rec := *s.get(stored.Name); rec.State == Retrying || rec.State == Failed || rec.State == Exhausted {
 			rec.open(rec.InputDigest, Retry)
 			s.put(rec.Name, &rec)
+		}
+	}
+}
+
+// resourceOf returns what two keys share if they may name one resource, as "env=dev" and "Env=prod" do.
+func resourceOf(key string) string {
+	if end := strings.IndexAny(key, "=:"); end > 0 {
+		key = key[:end]
+	}
+	return strings.ToLower(strings.TrimSpace(key))
+}
+
+// repeatOvertaken voids the members that a late removal may have undone: those that name its resource, and have
+// succeeded since its key left. A member with an ID has a resource of its own.
+func (g *group) repeatOvertaken(members []member, late []leaver) {
+	since := map[string]Timestamp{}
+	for _, l := range late {
+		if first, known := since[resourceOf(l.key)]; !known || l.since < first {
+			since[resourceOf(l.key)] = l.since
+		}
+	}
+	records := &g.run.records
+	for i := range members {
+		left, related := since[resourceOf(members[i].key)]
+		own := records.get(members[i].name)
+		before := own.State == Succeeded && own.LastSuccess != "" && own.LastSuccess < left
+		if !related || before || own.InputDigest == leftInput || records.hasID(members[i].name) {
+			continue
+		}
+		for _, rec := range append([]Record{*own}, below(records.sorted, members[i].name+"/")...) {
+			if rec.State == Succeeded {
+				rec.redo(rec.InputDigest, Retry)
+				records.put(rec.Name, &rec)
+			}
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 )
 
 const (
@@ -34,7 +35,7 @@ func (r *Run) RemoveAll(ctx context.Context, name string, remove func(ctx contex
 		err = r.claim(g.name)
 	}
 	source := g.source(name)
-	if err = cmp.Or(err, r.checkRemovable(g.name, source)); err != nil {
+	if err = cmp.Or(err, r.checkRemovable(name, g.name, source)); err != nil {
 		return r.refuse(g.name, err)
 	}
 	r.calling(&g.call)
@@ -44,24 +45,30 @@ func (r *Run) RemoveAll(ctx context.Context, name string, remove func(ctx contex
 
 // checkRemovable refuses to remove the keys of a step that has not kept the records of those that left. A
 // retry request overrules that, since an object that is being deleted cannot get such records any more.
-func (r *Run) checkRemovable(name, source string) error {
+func (r *Run) checkRemovable(path, name, source string) error {
 	overruled := slices.ContainsFunc(r.frames, func(f frame) bool {
 		rec := r.records.get(f.name)
 		return rec.unfinished() && r.under.retryRequested(rec)
 	})
+	if _, unrecorded := r.tracker.unrecorded.Load(path); unrecorded && source == name {
+		source = path
+	}
 	if source == name || overruled || r.records.holdsRemovable(source) {
 		return nil
 	}
 	return fmt.Errorf("step %q has no OnRemove, so keys that have left it are not recorded: give it one; a retry request removes those that are", source)
 }
 
+func (t *Tracker) noteUnrecorded(label string) {
+	if _, known := t.unrecorded.Load(label); !known {
+		t.unrecorded.Store(label, nil)
+	}
+}
+
 // source returns the step whose keys a call by that name is to remove.
 func (g *group) source(name string) string {
-	found := g.run.locate(name, g.run.records.recorded)
-	if found == "" && !strings.Contains(name, "/") { // The list was empty, or has another name.
-		g.run.undoing().add(name, nil)
-	}
-	return cmp.Or(found, g.name)
+	g.run.undoing().removes = true
+	return cmp.Or(g.run.locate(name, g.run.records.recorded), g.name)
 }
 
 // markRemovable says in rec whether its key has to be removed, and what the whole key is.
@@ -71,8 +78,12 @@ func (c *call) markRemovable(rec *Record) {
 	}
 }
 
-// leaver is a key that is to be removed, and the name of its record.
-type leaver struct{ key, name string }
+// leaver is a key that is to be removed.
+type leaver struct {
+	key, name string    // The name is that of its record.
+	earlier   bool      // An earlier pass has begun to remove it.
+	since     Timestamp // When, if so.
+}
 
 // leavers returns the keys under the source that are no longer given, and those that are back but have to be
 // removed first. It drops the records of keys that need no removal. The error is for a key that needs one, in a
@@ -92,7 +103,7 @@ func (g *group) leavers(ctx context.Context, source string) (leavers []leaver, s
 		case !g.removable(), rec.State == "", !whole:
 			g.run.dropTree(ctx, owner)
 		case owner == records[i].Name:
-			leavers = append(leavers, leaver{key, owner})
+			leavers = append(leavers, leaver{key, owner, rec.InputDigest == leftInput, removalStateOf(rec).since})
 		}
 	}
 	return leavers, nil
@@ -109,10 +120,10 @@ func keyOf(rec *Record) (key string, whole bool) {
 
 // leaving returns the records that void the leavers' successes. Unless that is saved first,
 // a key that came back after a crash in its removal would still be done.
-func (s *recordSet) leaving(leavers []leaver) (intent []Record) {
+func (s *recordSet) leaving(leavers []leaver, now func() time.Time) (intent []Record) {
 	for _, l := range leavers {
 		own := *s.get(l.name)
-		if own.InputDigest == leftInput {
+		if l.earlier {
 			continue
 		}
 		for _, inner := range below(s.sorted, l.name+"/") {
@@ -124,14 +135,14 @@ func (s *recordSet) leaving(leavers []leaver) (intent []Record) {
 			}
 		}
 		own.redo(own.InputDigest, InputChanged)
-		own.InputDigest, own.Removable = leftInput, true
+		own.InputDigest, own.Removable, own.Started = leftInput, true, stamp(now())
 		intent = append(intent, own)
 	}
 	return intent
 }
 
 // remove runs a Once step for each leaver, and drops the records of those that are removed.
-func (g *group) remove(ctx context.Context, leavers []leaver) (*StepError, bool) {
+func (g *group) remove(ctx context.Context, leavers []leaver, staying []member) (*StepError, bool) {
 	if len(leavers) == 0 {
 		return nil, false
 	}
@@ -147,7 +158,7 @@ func (g *group) remove(ctx context.Context, leavers []leaver) (*StepError, bool)
 		members[i] = member{key: l.key, undoes: l.name, name: g.name + "/" + lastName(l.name) + removalSuffix}
 		byHand[i] = g.run.retriedByHand(l.name)
 		g.run.takeOver(l.name+removalSuffix, members[i].name)
-		if g.run.records.reopenRemoval(l.name, members[i].name, g.digest); results == nil {
+		if g.run.records.resumeRemoval(l, members[i].name, g.digest); results == nil {
 			continue
 		}
 		defer func() {
@@ -165,13 +176,18 @@ func (g *group) remove(ctx context.Context, leavers []leaver) (*StepError, bool)
 	problem, open := removal.runMembers(ctx, members, "removed")
 
 	g.run.records.all() // Sorts this pass's records in.
-	held := false
+	held, late := false, []leaver{}
 	for i, l := range leavers {
 		if g.run.records.get(members[i].name).State != Succeeded {
 			held = g.run.noteUnfinished(l.name, members[i].name, byHand[i]) || held
 		} else if !g.run.halted {
-			g.run.dropRemoved(ctx, l.name, members[i].name)
+			if g.run.dropRemoved(ctx, l.name, members[i].name); l.earlier {
+				late = append(late, l)
+			}
 		}
+	}
+	if len(late) > 0 {
+		g.repeatOvertaken(staying, late)
 	}
 	if held && problem != nil {
 		problem.text += inDoubt

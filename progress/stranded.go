@@ -9,7 +9,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/headway/headway/internal/shape"
 )
@@ -47,6 +46,18 @@ func holders(path []string, node any, wanted values) (paths [][]string) {
 
 const maxHolders = 4
 
+// preferLists leaves out a field that has the only key as its value, as an owner may, if a list has it too.
+func preferLists(root map[string]any, paths [][]string) [][]string {
+	lists := slices.DeleteFunc(slices.Clone(paths), func(path []string) bool {
+		_, single, _ := unstructured.NestedString(root, path...)
+		return single
+	})
+	if len(lists) == 0 {
+		return paths
+	}
+	return lists
+}
+
 // noteListed records where in the spec all keys of a group are, if they are. Only then does a key
 // that is missing there prove that it has left.
 func (g *group) noteListed(members []member) {
@@ -56,9 +67,10 @@ func (g *group) noteListed(members []member) {
 	}
 	note := noRecord
 	if len(keys) > 0 && g.removable() && !g.optional && !inCleanup(g.name) {
-		if paths := holders(nil, g.run.desired(), valuesIn([]any{keys})); paths != nil {
+		root := g.run.desired()
+		if paths := holders(nil, root, valuesIn([]any{keys})); paths != nil {
 			note.State = Succeeded
-			note.Result, _ = encodeResult(paths) // Empty stands for all of the spec.
+			note.Result, _ = encodeResult(preferLists(root, paths)) // Empty stands for all of the spec.
 		}
 	}
 	g.run.records.put(listedPrefix+g.name, &note)
@@ -124,19 +136,6 @@ func (r *Run) unlisted(group string) (names []string) {
 		}
 	}
 	return names
-}
-
-// owedRemovals returns the records of all keys that have left their lists and are not removed.
-func (r *Run) owedRemovals() sets.Set[string] {
-	owed := sets.Set[string]{}
-	for _, rec := range r.records.all() {
-		if group, listed := strings.CutPrefix(rec.Name, listedPrefix); listed {
-			owed.Insert(r.unlisted(group)...)
-		} else if rec.InputDigest == leftInput {
-			owed.Insert(rec.Name)
-		}
-	}
-	return owed
 }
 
 // holdsRemovable reports whether a step has removable keys inside it.

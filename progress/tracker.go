@@ -52,6 +52,9 @@ type Tracker struct {
 	secretKey *secretKey
 	mutex     sync.Mutex
 	carried   map[types.NamespacedName]carried // Only what is not zero.
+	// unrecorded has the label of each EnsureEach without OnRemove. Such a step leaves no record that
+	// could show RemoveAll its mistake.
+	unrecorded sync.Map
 }
 
 // carried is what one pass over an object leaves for the next.

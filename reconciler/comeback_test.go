@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -201,6 +202,18 @@ func TestKeysUnfinishedResultOutlivesANewInput(t *testing.T) {
 	assert.Equal(t, 1, f.calls["create"])
 }
 
+// createKeys gives each key an ID, unless it has one.
+func (f *fixture) createKeys(ctx context.Context, p *reconciler.Pass, w widget, remove func(context.Context, string) error) error {
+	ids := map[string]*string{}
+	return p.Each(ctx, "keys", w.Spec.Keys, func(ctx context.Context, key string) error {
+		if *ids[key] != "" {
+			return nil
+		}
+		*ids[key] = "id"
+		return f.step("create")(ctx)
+	}, progress.Results(ids), progress.OnRemove(remove))
+}
+
 // destroying is a list whose keys have an ID, and whose removal is an operation and then a Once.
 func destroying(f *fixture) {
 	remove := func(p *reconciler.Pass) func(context.Context, string) error {
@@ -221,14 +234,7 @@ func destroying(f *fixture) {
 		return p.RemoveAll(ctx, "keys", remove(p))
 	}
 	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
-		ids := map[string]*string{}
-		return p.Each(ctx, "keys", w.Spec.Keys, func(ctx context.Context, key string) error {
-			if *ids[key] != "" {
-				return nil
-			}
-			*ids[key] = "id"
-			return f.step("create")(ctx)
-		}, progress.Results(ids), progress.OnRemove(remove(p)))
+		return f.createKeys(ctx, p, w, remove(p))
 	}, withKeys("a")).Settle()
 	f.Edit(withKeys())
 	f.Advance(time.Minute)
@@ -268,14 +274,7 @@ func TestRefusalAfterAnUnclearAttemptAtRemovalNeedsAPerson(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
 				f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
-					ids := map[string]*string{}
-					return p.Each(ctx, "keys", w.Spec.Keys, func(ctx context.Context, key string) error {
-						if *ids[key] != "" {
-							return nil
-						}
-						*ids[key] = "id"
-						return f.step("create")(ctx)
-					}, progress.Results(ids), progress.OnRemove(f.eachKey("remove ")))
+					return f.createKeys(ctx, p, w, f.eachKey("remove "))
 				}, withKeys("a")).Settle()
 				f.failing("remove a", c.first).Edit(withKeys())
 				f.Advance(0)
@@ -326,4 +325,57 @@ func TestKeyThatComesBackAfterARefusedRemovalMakesNoSecondResource(t *testing.T)
 			})
 		})
 	}
+}
+
+func TestRefusalAfterACrashInARemovalNeedsAPerson(t *testing.T) {
+	eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
+		f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+			return f.createKeys(ctx, p, w, func(context.Context, string) error {
+				return f.Do("remove", func() error { return f.fail["remove"] })
+			})
+		}, withKeys("a")).Settle()
+		f.atCall(call{Verb: "call", Target: "remove"}, 1, func() error { f.failing("remove", retry.Terminal(errBoom)); return reconcilertest.CrashAfter })
+		f.Edit(withKeys())
+		f.Settle()
+		f.editAndRestart(withKeys("a"))
+		f.expect(kstatus.Failed, "may have been removed before")
+	})
+}
+
+func TestLateRemovalDoesNotUndoAKeyForTheSameResource(t *testing.T) {
+	for old, updated := range map[string]string{"env=dev": "env=prod", "ann:reader": "ann:admin", "Env": "env "} {
+		eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
+			tags := map[string]string{}
+			nameOf := func(key string) string { return strings.ToLower(key[:3]) }
+			f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+				return p.Each(ctx, "tags", w.Spec.Keys, func(ctx context.Context, key string) error {
+					tags[nameOf(key)] = key
+					return f.step(key)(ctx)
+				}, progress.OnRemove(func(_ context.Context, key string) error {
+					if f.fail["remove"] == nil {
+						delete(tags, nameOf(key))
+					}
+					return f.fail["remove"]
+				}))
+			}, withKeys(old)).Settle()
+			f.failing("remove", errDown).Edit(withKeys(updated, "new=1"))
+			f.Advance(time.Minute)
+			f.editAndRestart(recolor)
+			f.failing("remove", nil).Settle()
+			f.expect(kstatus.Current)
+			assert.Equal(t, map[string]string{nameOf(old): updated, "new": "new=1"}, tags)
+			assert.Equal(t, map[string]int{old: 1, updated: 2, "new=1": 1}, f.calls)
+		})
+	}
+}
+
+func TestLateRemovalRepeatsNoKeyThatWasDoneBeforeIt(t *testing.T) {
+	f := newFixture(t)
+	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		return f.removable(ctx, p, "keys", w.Spec.Keys...)
+	}, withKeys("user:ann", "user:bob")).Advance(time.Minute)
+	f.failing("remove user:ann", errDown).Edit(withKeys("user:bob"))
+	f.Advance(time.Minute)
+	f.failing("remove user:ann", nil).Settle()
+	assert.Equal(t, 1, f.calls["add user:bob"])
 }

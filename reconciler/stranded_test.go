@@ -39,16 +39,18 @@ func TestSkippingAnEachWhoseLastKeyHasLeftIsANamedError(t *testing.T) {
 	}
 }
 
-func TestKeyThatMovesElsewhereInTheSpecHasLeftItsList(t *testing.T) {
-	f := newFixture(t)
-	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
-		if len(w.Spec.Keys) == 0 {
-			return nil
-		}
-		return f.removable(ctx, p, "keys", w.Spec.Keys...)
-	}, withKeys("red")).Settle()
-	f.editAndRestart(func(w widget) { w.Spec.Keys, w.Spec.Color = nil, "red" })
-	f.expect(kstatus.Failed, `step "keys" has keys to remove, but was skipped`)
+func TestKeyThatIsElsewhereInTheSpecHasLeftItsList(t *testing.T) {
+	for _, colorBefore := range []string{"", "red"} {
+		f := newFixture(t)
+		f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+			if len(w.Spec.Keys) == 0 {
+				return nil
+			}
+			return f.removable(ctx, p, "keys", w.Spec.Keys...)
+		}, withKeys("red"), func(w widget) { w.Spec.Color = colorBefore }).Settle()
+		f.editAndRestart(func(w widget) { w.Spec.Keys, w.Spec.Color = nil, "red" })
+		f.expect(kstatus.Failed, `step "keys" has keys to remove, but was skipped`)
+	}
 }
 
 func TestEachMayBeSkippedWhileNoKeyIsKnownToHaveLeft(t *testing.T) {

@@ -106,8 +106,8 @@ func TestMisspeltNameInSettleIsANamedError(t *testing.T) {
 	}
 }
 
-func TestUnknownNameInRemoveAllIsANamedError(t *testing.T) {
-	for names, stalls := range map[string]bool{"delete-keys": true, "Key": true, "kyes": true, "kets": true, "kits": false, "empty": false, "unreached": false, "unreached keys": false} {
+func TestCleanupThatLeavesRemovableKeysIsANamedError(t *testing.T) {
+	for names, stalls := range map[string]bool{"delete-keys": true, "Key": true, "other": true, "empty": true, "": true, "unreached keys": false} {
 		f := newFixture(t)
 		f.opts.Cleanup = func(ctx context.Context, p *reconciler.Pass, _ widget) error {
 			for name := range strings.FieldsSeq(names) {
@@ -122,7 +122,7 @@ func TestUnknownNameInRemoveAllIsANamedError(t *testing.T) {
 		}).Settle()
 		f.Delete()
 		if assert.Equal(t, stalls, f.Settle() != nil, names) && stalls {
-			assert.Contains(t, f.condition("Stalled").Message, `seems meant for its list: call RemoveAll with the name "keys"`)
+			assert.Contains(t, f.condition("Stalled").Message, `step "keys/a" is not removed: call RemoveAll with the name "keys"`)
 		}
 	}
 }
@@ -142,7 +142,7 @@ func TestDeletionAbandonsARemovalOnlyIfItIsGivenUp(t *testing.T) {
 		f.Delete()
 		if !forgets {
 			require.NotNil(t, f.Settle())
-			assert.Contains(t, f.condition("Stalled").Message, `step "keys/a" is not removed, although its key has left`)
+			assert.Contains(t, f.condition("Stalled").Message, `step "keys/a" is not removed`)
 			f.Edit(annotate(retryKey, "1"))
 		}
 		assert.Nil(t, f.Settle())
@@ -167,18 +167,17 @@ func TestFailedLookupOfTheKeysRemovesNone(t *testing.T) {
 	assert.Equal(t, map[string]int{"add a": 1}, f.calls)
 }
 
-func TestCleanupThatGoesByTheSpecAndMissesAKeyIsANamedError(t *testing.T) {
+func TestCleanupThatGoesByTheSpecIsANamedErrorBeforeItMissesAKey(t *testing.T) {
 	for name, c := range map[string]struct {
-		step         string
-		left         []string
-		seen, stalls bool
+		step string
+		left []string
+		seen bool
 	}{
-		"its removal is failing": {"keys", []string{"a"}, true, true},
-		"no pass saw it leave":   {"delete-keys", []string{"a"}, false, true},
-		"it was the last":        {"keys", nil, true, true},
-		"none has left":          {"keys", []string{"a", "b"}, true, false},
-		"under another name":     {"drop", []string{"a"}, false, true},
-		"the Each is for others": {"backups", []string{"a", "b"}, true, false},
+		"its removal is failing": {"keys", []string{"a"}, true},
+		"no pass saw it leave":   {"delete-keys", []string{"a"}, false},
+		"it was the last":        {"keys", nil, true},
+		"none has left":          {"keys", []string{"a", "b"}, true},
+		"under another name":     {"drop", []string{"a"}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t).failing("remove b", errBoom)
@@ -191,13 +190,46 @@ func TestCleanupThatGoesByTheSpecAndMissesAKeyIsANamedError(t *testing.T) {
 				f.Advance(time.Minute)
 			}
 			f.Delete()
-			if assert.Equal(t, c.stalls, f.Settle() != nil) && c.stalls {
-				assert.Contains(t, f.condition("Stalled").Message, `step "keys/b" is not removed`)
-				f.Edit(annotate(retryKey, "1"))
-				assert.Nil(t, f.Settle())
-			}
+			require.NotNil(t, f.Settle())
+			assert.Contains(t, f.condition("Stalled").Message, `is not removed: call RemoveAll with the name "keys"`)
+			f.Edit(annotate(retryKey, "1"))
+			assert.Nil(t, f.Settle())
 		})
 	}
+}
+
+func TestRemovalThatCallsRemoveAllMustLeaveNoInnerKey(t *testing.T) {
+	for inner, want := range map[string]kstatus.Status{"grants": kstatus.Current, "revoke": kstatus.Failed} {
+		f := newFixture(t)
+		f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+			return p.Each(ctx, "users", w.Spec.Keys, func(ctx context.Context, _ string) error {
+				return f.removable(ctx, p, "grants", "read")
+			}, progress.OnRemove(func(ctx context.Context, _ string) error { return p.RemoveAll(ctx, inner, f.eachKey("remove ")) }))
+		}, withKeys("a")).Settle()
+		f.editAndRestart(withKeys())
+		f.expect(want)
+	}
+}
+
+func TestStepPastSettlesErrorRunsAgainWithTheToken(t *testing.T) {
+	o := newOperator(newFixture(t))
+	var deleted []bool
+	o.opts.Cleanup = func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		before := p.Once(ctx, "announce", o.step("announce"))
+		left, err := reconciler.Settle(ctx, p, "op", o.operation(w))
+		return errors.Join(before, err, p.Once(ctx, "delete", func(context.Context) error {
+			deleted = append(deleted, left.Succeeded != "")
+			return nil
+		}))
+	}
+	o.Restart()
+	o.Advance(0)
+	o.Delete()
+	require.NotNil(t, o.Advance(time.Minute))
+	o.end("small1", nil)
+	assert.Nil(t, o.Settle())
+	assert.Equal(t, []bool{false, true}, deleted)
+	assert.Equal(t, 1, o.calls["announce"])
 }
 
 func TestRemovalInsideACleanupStepFindsItsKeysOperation(t *testing.T) {
@@ -291,6 +323,7 @@ func TestRemovalOfAKeyThatMadeNothingFindsNoOtherStepsWork(t *testing.T) {
 		}
 	}
 	f.opts.Cleanup = func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		p.Forget("keys")
 		return errors.Join(p.Each(ctx, "keys", w.Spec.Keys, settle(p)), settle(p)(ctx, ""))
 	}
 	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
@@ -326,4 +359,19 @@ func TestRemoveAllForAStepWithoutOnRemoveIsANamedError(t *testing.T) {
 		assert.Nil(t, f.failing("remove a", nil).Settle())
 		assert.NotZero(t, f.calls["remove a"])
 	})
+}
+
+func TestRemoveAllForAnEnsureEachWithoutOnRemoveIsANamedError(t *testing.T) {
+	f := newFixture(t)
+	f.opts.Cleanup = func(ctx context.Context, p *reconciler.Pass, _ widget) error {
+		return p.RemoveAll(ctx, "keys", f.eachKey("remove "))
+	}
+	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		return p.EnsureEach(ctx, "keys", w.Spec.Keys, f.eachKey("add "))
+	}, withKeys("a")).Settle()
+	f.Delete()
+	require.NotNil(t, f.Settle())
+	assert.Contains(t, f.condition("Stalled").Message, `step "keys" has no OnRemove`)
+	f.Edit(annotate(retryKey, "1"))
+	assert.Nil(t, f.Settle())
 }
