@@ -35,7 +35,7 @@ func rank(conditionType string) int {
 // the object is not ready, but never that it is.
 var (
 	goodEndings = []string{"Ready", "Available", "Healthy", "Synced", "Succeeded", "Reconciled", "Deployed", "Installed", "Accepted",
-		"Success", "Successful", "Valid", "Provisioned", "Configured", "Applied", "Initialized", "Resolved"}
+		"Success", "Successful", "Valid", "Provisioned", "Configured", "Applied", "Initialized", "Resolved", "Created"}
 	badEndings = []string{"Degraded", "Failed", "Failure", "Error", "Unhealthy", "Unavailable", "Progressing", "InProgress", "Pending"}
 )
 
@@ -88,7 +88,10 @@ func failsAsPart(c *metav1.Condition) bool {
 			return IsTrue(c) != negates(part)
 		}
 	}
-	return false
+	return !IsTrue(c) && slices.ContainsFunc([]string{"Failed", "Failure", "Error"}, func(ending string) bool {
+		part, ok := strings.CutSuffix(c.Reason, ending)
+		return ok && !negates(part)
+	})
 }
 
 // negates reports whether the words before an ending turn it around, as in NotReady.
