@@ -53,7 +53,7 @@ progress=$(printf %s "$kind" | tr '[:upper:]' '[:lower:]')-progress
 
 # For each object that needs one, a line with the next patch: the status first, since the
 # object may go with its finalizer. List items are removed from the back, so no index moves.
-# Ready is headway's if it repeats Reconciling or Stalled, or says only "Succeeded".
+# Ready is headway's if it repeats Reconciling or Stalled, or says "Succeeded" and at most that the reconciler is done.
 # The old controller may have a finalizer of the same name, which it cannot add again during deletion.
 # shellcheck disable=SC2016 # The variables are the template's.
 next='{{$ops := ""}}{{$part := "status"}}{{$remove := ",{\"op\":\"remove\",\"path\":\"%s%v\"}%s"}}
@@ -63,7 +63,7 @@ next='{{$ops := ""}}{{$part := "status"}}{{$remove := ",{\"op\":\"remove\",\"pat
     {{- $cause = printf "%q %q" (or .reason "") (or .message "")}}
   {{- end}}{{end}}
   {{- range $i, $c := .conditions}}{{$true := eq .status "True"}}{{$reason := or .reason ""}}{{$message := or .message ""}}
-    {{- $ready := and (eq .type "Ready") (or (and $true (eq $reason "Succeeded" "") (not $message)) (and (not $true) (eq $cause (printf "%q %q" $reason $message))))}}
+    {{- $ready := and (eq .type "Ready") (or (and $true (eq $reason "Succeeded" "") (or (not $message) (eq (printf "%.31s" $message) "the reconciler is done, and has"))) (and (not $true) (eq $cause (printf "%q %q" $reason $message))))}}
     {{- $paused := and (eq .type "'$own'Paused" "'$own'ReconciliationPaused") (or (eq $reason "PausedByAnnotation" "PausedByController") (eq (printf "%.10s" $message) "paused by "))}}
     {{- if or (and $main (or $ready $paused (and $true (eq .type "Reconciling" "Stalled")))) (and $second (or $paused (eq .type "'$own'")))}}
       {{- $ops = printf $remove "/status/conditions/" $i $ops}}

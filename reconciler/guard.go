@@ -3,6 +3,7 @@ package reconciler
 import (
 	"cmp"
 	"context"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -14,29 +15,60 @@ import (
 //	if AddFinalizer(obj, name) { return client.Update(ctx, obj) }
 //	if obj.Status.ObservedGeneration == obj.Generation { return nil }
 //
-// The second is also true after a failure, since every verdict advances that field. So a function that
-// may have returned in one of these ways is called again in the same pass.
+// The second is also true after a failure, since every verdict advances that field. So until the generation
+// is ready, the function sees an older one. Where that is not enough, a function that may have returned
+// early is called again in the same pass.
 
 // callFunction runs the author's function, past its early returns, and judges what it leaves.
 func (p *pass[T]) callFunction(ctx context.Context) (wording *metav1.Condition, err error) {
-	obj, mayRepeat := p.copy.Object(), !p.r.wrapped && p.r.rules.Role == verdict.Main
-	err = p.r.opts.Reconcile(ctx, &p.handle, obj)
+	if p.r.wrapped || p.r.rules.Role != verdict.Main {
+		if err = p.callBody(ctx); err != nil {
+			return nil, err
+		}
+		return p.judgeStatus()
+	}
+	if p.workIsOpen() && !p.r.ownWrites.whileUnready.Load() {
+		return p.callUnobserved(ctx)
+	}
+	if err = p.callPastFinalizer(ctx); err != nil {
+		return nil, err
+	}
+	if wording, err = p.judgeStatus(); p.mayBeGuarded(err == nil) {
+		return p.callUnobserved(ctx)
+	}
+	return wording, err
+}
+
+func (p *pass[T]) callBody(ctx context.Context) error {
+	err := p.r.opts.Reconcile(ctx, &p.handle, p.copy.Object())
 	if !p.r.wrapped && p.copy.Fetched() != "" {
 		p.noteFinalizers()
 	}
-	if err == nil && mayRepeat && !p.handle.used.Load() && p.copy.Fetched() != "" && p.metadataDiffers(obj) {
-		err = p.r.opts.Reconcile(ctx, &p.handle, obj)
+	return err
+}
+
+// callPastFinalizer calls the function again if all that it has done is to update the metadata.
+func (p *pass[T]) callPastFinalizer(ctx context.Context) error {
+	err := p.callBody(ctx)
+	if err == nil && !p.handle.used.Load() && p.copy.Fetched() != "" && p.metadataDiffers(p.copy.Object()) {
+		return p.callBody(ctx)
 	}
-	if err != nil {
-		return nil, err
+	return err
+}
+
+// callUnobserved calls the function on a copy whose verdict is for an older generation.
+func (p *pass[T]) callUnobserved(ctx context.Context) (wording *metav1.Condition, err error) {
+	undo := sync.OnceFunc(p.r.rules.Backdate(p.copy.Object()))
+	defer undo() // After a panic.
+	err = p.callPastFinalizer(ctx)
+	observed, _ := p.copy.Status().ObservedGeneration()
+	if undo(); err == nil {
+		wording, err = p.judgeStatus()
 	}
-	if wording, err = p.judgeStatus(); !mayRepeat || !p.mayBeGuarded(err == nil) {
-		return wording, err
+	if wroteBack := p.copy.Fetched() != "" && observed != p.generation(); wroteBack && (err != nil || p.handle.run.Outcome().Err != nil) {
+		p.r.ownWrites.whileUnready.Store(true)
 	}
-	if err = p.callUnobserved(ctx); err != nil {
-		return nil, err
-	}
-	return p.judgeStatus()
+	return wording, err
 }
 
 // judgeStatus returns an error if the status that the function has left is not ready.
@@ -60,8 +92,11 @@ func (p *pass[T]) mayBeGuarded(endsReady bool) bool {
 	return p.handle.run.Rewind() || endsReady && p.found.Ready.Status != metav1.ConditionTrue && !p.handle.used.Load() && p.copy.Untouched()
 }
 
-// callUnobserved calls the function on a copy whose verdict is for an older generation.
-func (p *pass[T]) callUnobserved(ctx context.Context) error {
-	defer p.r.rules.Backdate(p.copy.Object())()
-	return p.r.opts.Reconcile(ctx, &p.handle, p.copy.Object())
+// workIsOpen reports whether the stored verdict is that the function has not finished this generation.
+func (p *pass[T]) workIsOpen() bool {
+	if !p.stillUnready() || p.generation() == 0 {
+		return false
+	}
+	missing := p.r.rules.Required(p.copy.Start(), false)
+	return missing == nil || p.found.Ready.Message != missing.Error()
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/headway/headway/kstatus"
 	"github.com/headway/headway/progress"
 	"github.com/headway/headway/reconciler"
+	"github.com/headway/headway/retry"
 )
 
 // guarded puts a guard on observedGeneration above the function. The guard still refreshes a field.
@@ -136,4 +137,55 @@ func TestGuardBelowAStepOrOnReadyHidesNoFailure(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestGuardInsideAHandlerHidesNoWork(t *testing.T) {
+	for _, failing := range []string{"first", "second"} {
+		for _, err := range []error{errBoom, retry.Terminal(errBoom), retry.Waiting(errBoom)} {
+			f := newFixture(t)
+			f.failing(failing, err).start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+				for _, step := range []string{"first", "second"} {
+					if err := p.Ensure(ctx, step, func(ctx context.Context) error {
+						if w.Status.ObservedGeneration == w.Generation {
+							return nil
+						}
+						return f.step(step)(ctx)
+					}); err != nil {
+						return err
+					}
+				}
+				return nil
+			}).Advance(time.Minute)
+			f.Restart()
+			f.Advance(time.Minute)
+			assert.NotContains(t, f.verdicts(), kstatus.Current)
+			clear(f.calls)
+			f.failing(failing, nil).poke()
+			f.Settle()
+			f.expect(kstatus.Current)
+			assert.Equal(t, 1, f.calls["second"])
+		}
+	}
+}
+
+func TestFunctionThatUpdatesItsStatusWhileStalledComesToRest(t *testing.T) {
+	for how, write := range writers {
+		t.Run(how, func(t *testing.T) {
+			f := newFixture(t)
+			f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+				return p.Ensure(ctx, "check", func(ctx context.Context) error {
+					return errors.Join(retry.Terminal(errBoom), write(ctx, f.Client(), w, func(w widget) { w.Status.ID = "bad" }))
+				})
+			}).requireQuiet()
+			f.expect(kstatus.Failed, "boom")
+		})
+	}
+}
+
+func TestFunctionThatUpdatesItsStatusWhileItIsNotReadyComesToRest(t *testing.T) {
+	f := newFixture(t)
+	f.opts.ReadyWhen = func(widget) error { return errBoom }
+	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		return p.Ensure(ctx, "report", func(ctx context.Context) error { return f.Client().Status().Update(ctx, w) })
+	}).requireQuiet()
 }

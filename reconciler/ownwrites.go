@@ -1,12 +1,9 @@
 package reconciler
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -15,53 +12,24 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/headway/headway/internal/commit"
-	"github.com/headway/headway/internal/shape"
 	"github.com/headway/headway/internal/status"
 	"github.com/headway/headway/internal/verdict"
 	"github.com/headway/headway/retry"
 )
 
-// ownWrites is what a controller has learned of how its wrapped function writes the status.
+// ownWrites is what a controller has learned of how its function writes the status.
 type ownWrites struct {
 	// saves is set once it has written its changes, and leaves once it has left any to the pass.
 	saves, leaves atomic.Bool
 	onCopies      atomic.Bool // It has written through a copy of the object.
 	erasing       verdict.Erasing
+	// whileUnready is set once a function with steps has written an older observedGeneration back, and has
+	// not finished. It is shown the true one from then on, or each pass would bring the next.
+	whileUnready atomic.Bool
 }
 
-// decides reports whether the function saves all that it wants saved. What it then leaves
-// unsaved, after an error or a conflict, was lost before it was wrapped, and it counts on that:
-//
-//	if status.Applied == spec.Version { return nil }
-//	status.Applied = spec.Version
-//	if err := apply(); err != nil { return err } // Saving Applied now would end the retries.
-//	return client.Status().Update(ctx, obj)
+// decides reports whether the function saves all that it wants saved.
 func (w *ownWrites) decides() bool { return w.saves.Load() && !w.leaves.Load() }
-
-// doneMarker matches the names of fields that say which work is done, and hold nothing else.
-var doneMarker = regexp.MustCompile(`(?i:hash|checksum|digest|fingerprint|generation)$|MAC$|^(?:lastA|a)pplied`)
-
-// unwanted returns the fields that a call has changed, and would not have had saved. Unless it has
-// failed and the function has shown its ways, those are only fields whose value it can work out again.
-func (p *pass[T]) unwanted(delay time.Duration, err error) []string {
-	failed, decides := isFailure(err), p.r.ownWrites.decides()
-	if requeued := delay > 0 || err != nil; p.r.ownWrites.leaves.Load() || !failed && (!requeued || !decides || p.copy.Fetched() != "") {
-		return nil
-	}
-	return slices.DeleteFunc(p.changedFields(p.copy.Start()), func(name string) bool {
-		return (!failed || !decides) && !doneMarker.MatchString(name) && !p.copiedFromSpec(name)
-	})
-}
-
-// copiedFromSpec reports whether a field that the function may write by itself now has a value of the spec.
-func (p *pass[T]) copiedFromSpec(name string) bool {
-	value := shape.Scalar(p.copy.Object(), "status", name)
-	if value == "" || !p.r.ownWrites.decides() && !p.othersWrote(`"f:`+name+`"`) {
-		return false
-	}
-	spec, _ := shape.DesiredJSON(p.copy.Object()) // It was decoded from JSON.
-	return bytes.Contains(spec, []byte(strconv.Quote(value))) || bytes.Contains(spec, []byte(`":`+value))
-}
 
 // changedFields returns where the author's copy differs from another version, observedGeneration aside.
 func (p *pass[T]) changedFields(other T) []string {

@@ -111,20 +111,45 @@ func TestErasingForOneObjectHidesNoOthersFailure(t *testing.T) {
 	f.expect(kstatus.Failed, "boom")
 }
 
+// writtenBefore gives the object a status whose fields another manager owns.
+func writtenBefore(w widget) {
+	w.Status = testapi.Status{ID: "w-tiny", Size: "large", Items: []string{"ann", "bob"}, Details: map[string]string{"error": "none"}}
+	w.ManagedFields = []metav1.ManagedFieldsEntry{{
+		Manager: "manager", Operation: metav1.ManagedFieldsOperationUpdate, Subresource: "status", APIVersion: testapi.GroupVersion.String(),
+		FieldsType: "FieldsV1", FieldsV1: &metav1.FieldsV1{Raw: []byte(`{"f:status":{"f:size":{},"f:id":{},"f:items":{},"f:details":{".":{},"f:error":{}}}}`)},
+	}}
+}
+
 func TestUntilAFunctionHasShownItsWaysEachFieldDecides(t *testing.T) {
-	f := newFixture(t)
-	f.adopt(func(_ context.Context, w widget) (time.Duration, error) {
-		w.Status.ID, w.Status.Size = "made", w.Spec.Size
-		return 0, errBoom
-	}, func(w widget) {
-		w.Status.Size = "large"
-		w.ManagedFields = []metav1.ManagedFieldsEntry{{
-			Manager: "manager", Operation: metav1.ManagedFieldsOperationUpdate, Subresource: "status", APIVersion: testapi.GroupVersion.String(),
-			FieldsType: "FieldsV1", FieldsV1: &metav1.FieldsV1{Raw: []byte(`{"f:status":{"f:size":{},"f:id":{}}}`)},
-		}}
-	})
-	got := f.Advance(time.Minute).Status
-	assert.Equal(t, "made large", got.ID+" "+got.Size)
+	for name, c := range map[string]struct {
+		edit  func(s *testapi.Status)
+		saved bool
+	}{
+		"a value of the spec":        {func(s *testapi.Status) { s.Size = "small" }, false},
+		"a name made from the spec":  {func(s *testapi.Status) { s.ID = "w-disk-small" }, false},
+		"the spec's list":            {func(s *testapi.Status) { s.Items = []string{"ann", "cy2"} }, false},
+		"a list that has shrunk":     {func(s *testapi.Status) { s.Items = s.Items[:1] }, false},
+		"a list that is emptied":     {func(s *testapi.Status) { s.Items = nil }, false},
+		"a word of its own":          {func(s *testapi.Status) { s.ID = "made" }, true},
+		"an ID":                      {func(s *testapi.Status) { s.ID = "small-7f3a" }, true},
+		"a list with an ID":          {func(s *testapi.Status) { s.Items = []string{"ann", "cy2=41"} }, true},
+		"a message":                  {func(s *testapi.Status) { s.Details["error"] = "boom" }, true},
+		"a value that it clears":     {func(s *testapi.Status) { s.ID = "" }, true},
+		"a field that no other owns": {func(s *testapi.Status) { s.Count = 3 }, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.adopt(func(_ context.Context, w widget) (time.Duration, error) {
+				c.edit(&w.Status)
+				return 0, errBoom
+			}, writtenBefore, withKeys("ann", "cy2", "3"))
+			want, got := newWidget(writtenBefore).Status, f.Advance(time.Minute).Status
+			if got.Conditions, got.ObservedGeneration = nil, 0; c.saved {
+				c.edit(&want)
+			}
+			assert.Equal(t, want, got)
+		})
+	}
 }
 
 func TestMarkOfDoneWorkIsNotSavedWithAFirstFailure(t *testing.T) {
@@ -157,10 +182,13 @@ func TestMarkThatAFunctionDoesNotSaveBesideARequeueStaysUnsaved(t *testing.T) {
 			return 10 * time.Second, nil
 		}
 		return delay, err
-	}).Settle()
+	}, writtenBefore).Settle()
 	f.failing("apply", errBoom).Edit(resize("large"))
-	assert.Equal(t, "small", f.Advance(time.Minute).Status.Size)
-	f.expect(kstatus.InProgress)
+	for range 2 {
+		assert.Equal(t, "small", f.Advance(time.Minute).Status.Size)
+		f.expect(kstatus.InProgress)
+		f.Restart()
+	}
 	f.failing("apply", nil)
 	assert.Equal(t, "large", f.Advance(time.Minute).Status.Size)
 	assert.Equal(t, 2, f.calls["announce"])

@@ -266,3 +266,41 @@ func TestStampingEveryConditionMakesNoneTheFunctionsOwn(t *testing.T) {
 		}
 	}
 }
+
+func TestEditWhileTheControllerIsDownIsJudgedByTheLastSuccess(t *testing.T) {
+	for name, resync := range map[string]time.Duration{"no requeue": 0, "a long one": 5 * time.Minute} {
+		for how, write := range writers {
+			t.Run(name+", written "+how, func(t *testing.T) {
+				f := newFixture(t)
+				f.adopt(func(ctx context.Context, w widget) (time.Duration, error) {
+					if f.fail["rollout"] != nil {
+						return 10 * time.Second, nil
+					}
+					return resync, write(ctx, f.Client(), w, func(w widget) { say(w, "Available", "True") })
+				}).Advance(time.Minute)
+				f.expect(kstatus.Current)
+				f.failing("rollout", errBoom).Edit(recolor)
+				f.Restart()
+				f.Advance(time.Minute)
+				f.expect(kstatus.InProgress, "has asked to run again")
+				f.failing("rollout", nil).Advance(time.Minute)
+				f.expect(kstatus.Current)
+			})
+		}
+	}
+}
+
+func TestFunctionThatAlwaysResyncsIsReadyAfterAnEditWhileTheControllerIsDown(t *testing.T) {
+	for _, resync := range []time.Duration{10 * time.Second, 10*time.Second + time.Millisecond} {
+		f := newFixture(t)
+		f.adopt(func(_ context.Context, w widget) (time.Duration, error) {
+			say(w, "Available", "True")
+			return resync, nil
+		}).requireQuiet()
+		assert.Contains(t, f.condition("Ready").Message, "is done, and has asked to run again")
+		f.Edit(recolor)
+		f.Restart()
+		f.Advance(5 * time.Second)
+		f.expect(kstatus.Current)
+	}
+}

@@ -3,10 +3,8 @@ package verdict
 import (
 	"cmp"
 	"errors"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/headway/headway/conditions"
 	"github.com/headway/headway/internal/health"
@@ -53,12 +51,10 @@ type Habits struct {
 	// looks is how often the function has run since.
 	leftover health.Evidence
 	looks    int
-	// needsNews is set if leftover evidence cannot make a requeue a success: the function's last success asked for
-	// none, or it has a Ready of its own to set. goesFurther is set if that success had a better word than a milestone.
-	needsNews, goesFurther bool
-	// resync is the delay that the last success asked for.
-	resync   time.Duration
-	requeues int
+	// resync is the requeue of the function's last success, and goesFurther is set if that had a better word than a milestone.
+	resync      resync
+	goesFurther bool
+	requeues    int
 }
 
 // words is a condition without its time. The zero words are no condition.
@@ -92,8 +88,10 @@ func (h *Habits) Prepare(obj shape.Object, ignore health.Ignore) {
 	observed, _ := view.ObservedGeneration()
 	ready, cause := readyAndCause(obj)
 	if first || h.generation != generation {
-		next := Habits{generation: generation, observed: observed, ready: h.ready, written: h.written, overruled: h.overruled, goesFurther: h.goesFurther, resync: cmp.Or(h.resync, resyncIn(cause))}
-		next.needsNews = h.needsNews || cause != nil && cause.Reason == reasonStale
+		next := Habits{generation: generation, observed: observed, ready: h.ready, written: h.written, overruled: h.overruled, goesFurther: h.goesFurther, resync: h.resync}
+		if first {
+			next.resync = resyncIn(ready, cause)
+		}
 		if next.before = observed; observed == generation {
 			next.before = cmp.Or(generation-1, -1) // Zero would be left out, and an old verdict would read as current.
 		}
@@ -168,7 +166,7 @@ func (h *Habits) Note(obj, stored shape.Object, kept bool) {
 		h.ready = words{}
 	}
 	now, mirrored := wordsOf(ready), mirrors(ready, cause)
-	restamped := now.sameText(h.given) && !now.sameText(h.ready) && (mirrored || isPlainSuccess(ready)) // As by a loop over all conditions.
+	restamped := now.sameText(h.given) && !now.sameText(h.ready) && (mirrored || isLibrarysSuccess(ready)) // As by a loop over all conditions.
 	set := now != h.given && !restamped && (!mirrored || now != wordsOf(conditionOf(stored, conditions.Ready)))
 	if cameBack := mirrored && now.sameText(h.replaced) && !now.sameText(h.written); ready != nil && (set || cameBack) {
 		h.ready, h.ready.generation = now, cmp.Or(now.generation, h.generation)
@@ -219,7 +217,7 @@ func (h *Habits) Doubt(obj shape.Object) error {
 
 // Own returns what a verdict has to leave as the function has it in obj.
 func (h *Habits) Own(obj shape.Object) *Own {
-	own := &Own{KeepsObserved: h.advanced && h.generation == obj.GetGeneration()}
+	own := &Own{KeepsObserved: h.advanced && h.generation == obj.GetGeneration(), resync: h.resync}
 	ready, cause := readyAndCause(obj)
 	switch mirrored := mirrors(ready, cause); {
 	case ready == nil:
@@ -227,7 +225,7 @@ func (h *Habits) Own(obj shape.Object) *Own {
 		if own.Ready = ready.DeepCopy(); mirrored {
 			own.Cause = cause.DeepCopy()
 		}
-	case !mirrored && !isPlainSuccess(ready):
+	case !mirrored && !isLibrarysSuccess(ready):
 		own.Ready = ready.DeepCopy()
 	}
 	return own
@@ -252,11 +250,6 @@ func readyAndCause(obj shape.Object) (ready, cause *metav1.Condition) {
 func causeOf(obj shape.Object) *metav1.Condition {
 	_, cause := readyAndCause(obj)
 	return cause
-}
-
-// isPlainSuccess reports whether a Ready is worded as the library words a success.
-func isPlainSuccess(ready *metav1.Condition) bool {
-	return wordsOf(ready).sameText(wordsOf(ptr.To(conditions.FromError(conditions.Ready, nil))))
 }
 
 // mirrors reports whether Ready repeats its cause, as the library's always does.

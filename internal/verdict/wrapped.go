@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,11 +18,9 @@ import (
 
 const (
 	reasonNotReady = "NotReady"
-	reasonStale    = "Stale"
 	// requeued is the message for a function that has said nothing but that it wants to run again.
-	requeued   = "the reconciler is waiting, and has asked to run again"
-	soonerThan = ", much sooner than after "
-	overruled  = "; if the object is ready all the same, say when it is with Options.ReadyWhen"
+	requeued  = "the reconciler is waiting, and has asked to run again"
+	overruled = "; if the object is ready all the same, say when it is with Options.ReadyWhen"
 )
 
 // ErrRequeue stands for a request to run again that names no delay.
@@ -77,15 +74,15 @@ func (r *Rules) Judge(obj shape.Object, a Answer, h *Habits, ignore health.Ignor
 		return a.Plain()
 	case e.Sign == health.Positive && (e.Age == health.Current || e.Age == health.Undated && (e != h.leftover || h.observed == h.generation)):
 		return nil
-	case e.Sign == health.Positive && e.Age == health.Undated && h.needsNews:
+	case e.Sign == health.Positive && e.Age == health.Undated && h.resync.none:
 		return waiting(reasonStale, requeued+"; "+e.Name+" has not changed since an older generation"+overruled)
-	case e.Sign == health.Positive && e.Age == health.Undated && h.polls(a):
-		return waiting("", requeued+soonerThan+h.resync.String()+" as on success"+overruled)
+	case e.Sign == health.Positive && e.Age == health.Undated && h.resync.polls(a):
+		return waiting("", h.resync.polling()+overruled)
 	case e.Sign == health.Positive && e.Age == health.Undated && h.looks > 1:
 		return nil // Setting it again leaves no trace, and the function has had time to take it back.
 	case h.looks == 1 && (own.Ready != nil || e.Sign == health.Positive || h.given.generation != h.generation && conditions.IsReady(obj)):
-		h.needsNews = h.needsNews || own.Ready != nil
-		return ErrRequeue // Its next run shows whether it still means that, so poll early.
+		h.resync.none = h.resync.none || own.Ready != nil // It has a Ready of its own to set.
+		return ErrRequeue                                 // Its next run shows whether it still means that, so poll early.
 	}
 	if e := health.NewPhase(shape.NewLike(obj), obj, ignore); e.Name != "" {
 		return waiting("Waiting", requeued+"; "+e.Message()+overruled)
@@ -109,22 +106,10 @@ func readPastOldFailures(obj shape.Object, ignore health.Ignore) health.Evidence
 }
 
 // Succeeded notes that the object is ready.
-func (h *Habits) Succeeded(a Answer) { h.needsNews, h.resync = a.RequeueAfter <= 0, a.RequeueAfter }
-
-// resyncIn returns the delay of a success that an earlier process has named in its verdict, or zero.
-func resyncIn(cause *metav1.Condition) time.Duration {
-	rest, named := strings.CutPrefix(wordsOf(cause).message, requeued+soonerThan)
-	word, _, _ := strings.Cut(rest, " ")
-	if delay, err := time.ParseDuration(word); named && err == nil {
-		return delay
+func (h *Habits) Succeeded(a Answer) {
+	if h.resync = resyncOf(a); a.Resyncs { // Its requeue is never a wait, so there is nothing to tell apart.
+		h.resync = resync{none: true}
 	}
-	return 0
-}
-
-// polls reports whether the function asks to run much sooner than it does after a success. Delays that are no
-// whole seconds say nothing: they are worked out from the clock, as for a schedule.
-func (h *Habits) polls(a Answer) bool {
-	return a.RequeueAfter < h.resync/4 && a.RequeueAfter%time.Second == 0 && h.resync%time.Second == 0
 }
 
 // SaysReady reports whether the function's own Ready is True for this generation, and nothing else in the status objects.
@@ -195,6 +180,8 @@ type Own struct {
 	Backdated bool
 	// Rewind, if set, is the observedGeneration to go with any verdict but a success.
 	Rewind *int64
+
+	resync resync
 }
 
 func (o *Own) of(conditionType string) *metav1.Condition {
@@ -210,7 +197,9 @@ func (o *Own) of(conditionType string) *metav1.Condition {
 func (r *Rules) concludeBeside(obj shape.Object, own *Own, outcome error, now time.Time) (changed bool, err error) {
 	view, _ := shape.StatusOf(obj)
 	c := conditions.FromError(conditions.Ready, outcome)
-	c.LastTransitionTime = metav1.NewTime(now)
+	if c.LastTransitionTime = metav1.NewTime(now); outcome == nil {
+		c.Message = own.resync.success()
+	}
 	if changed, err = r.setOrKeep(obj, c, own.Ready); err != nil {
 		return false, err
 	}

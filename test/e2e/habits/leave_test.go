@@ -123,6 +123,19 @@ func TestLeavingKeepsWhatIsTheFunctions(t *testing.T) {
 	})
 }
 
+func TestLeavingRemovesTheReadyOfAFunctionThatResyncs(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, env.Client, habit[widget]{reconcile: reports("Available", onTheObject, later)}, true)
+	s.Create(s.obj)
+	s.Create(s.configMap("input"))
+	s.start()
+	s.reaches(kstatus.Current)
+	s.stop()
+	leave(admin(t), controller, "widgets.test.example.com", "-n", s.Namespace).Exits(0)
+	s.Get(s.obj)
+	assert.Equal(t, []string{"Available"}, conditionTypes(s.obj))
+}
+
 const since = `"reason":"R","message":"m","lastTransitionTime":"2020-01-01T00:00:00Z"`
 
 func stalledWidget(s *rig.Scene) widget {

@@ -1,0 +1,83 @@
+package verdict
+
+import (
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/headway/headway/conditions"
+)
+
+// A function that is at work on a new spec often leaves its old phase standing. Only its requeue then
+// shows that it is not done, by differing from that of its last success. A wrapped function has no record
+// that outlives the process, so the verdict's message says what that was, and a later process reads it
+// there. The wording below is therefore part of the stored format.
+const (
+	resyncing  = "the reconciler is done, and has asked to run again"
+	after      = " after "
+	soonerThan = requeued + ", much sooner than"
+	// reasonStale is for a requeue from a function whose last success asked for none.
+	reasonStale = "Stale"
+)
+
+// resync is the requeue that a function's last success asked for. The zero resync is unknown.
+type resync struct {
+	none bool
+	// delay is zero unless it is in whole seconds. Others are worked out from the clock, as for a schedule.
+	delay time.Duration
+}
+
+func resyncOf(a Answer) resync {
+	if a.RequeueAfter%time.Second != 0 {
+		return resync{}
+	}
+	return resync{a.RequeueAfter <= 0, max(a.RequeueAfter, 0)}
+}
+
+// resyncIn returns what the library's verdict says of the last success.
+func resyncIn(ready, cause *metav1.Condition) resync {
+	switch {
+	case cause != nil && cause.Reason == reasonStale:
+		return resync{none: true}
+	case cause != nil:
+		return resync{delay: delayIn(cause.Message, soonerThan)}
+	case isLibrarysSuccess(ready):
+		return resync{ready.Message == "", delayIn(ready.Message, resyncing)}
+	}
+	return resync{}
+}
+
+func delayIn(message, opening string) time.Duration {
+	rest, named := strings.CutPrefix(message, opening+after)
+	word, _, _ := strings.Cut(rest, " ")
+	if delay, err := time.ParseDuration(word); named && err == nil {
+		return delay
+	}
+	return 0
+}
+
+// success returns the message of Ready.
+func (r resync) success() string {
+	switch {
+	case r.none:
+		return ""
+	case r.delay == 0:
+		return resyncing
+	}
+	return resyncing + after + r.delay.String()
+}
+
+// polling returns the message for a function that polls.
+func (r resync) polling() string { return soonerThan + after + r.delay.String() + " as on success" }
+
+// polls reports whether the function asks to run much sooner than it does after a success.
+func (r resync) polls(a Answer) bool {
+	return a.RequeueAfter < r.delay/4 && a.RequeueAfter%time.Second == 0
+}
+
+// isLibrarysSuccess reports whether a Ready is worded as the library words a success.
+func isLibrarysSuccess(ready *metav1.Condition) bool {
+	w, plain := wordsOf(ready), conditions.FromError(conditions.Ready, nil)
+	return w.status == plain.Status && w.reason == plain.Reason && (w.message == "" || strings.HasPrefix(w.message, resyncing))
+}

@@ -1,0 +1,90 @@
+package reconciler
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/headway/headway/internal/shape"
+)
+
+// A wrapped function that writes the status itself loses what it leaves unsaved, and may count on that:
+//
+//	if status.Applied == spec.Version { return nil }
+//	status.Applied = spec.Version
+//	if err := apply(); err != nil { return err } // Saving Applied now would end the retries.
+//	return client.Status().Update(ctx, obj)
+//
+// One that leaves its writes to the pass must lose nothing, least of all an ID. Until a function has shown
+// which kind it is, the pass discards only values that the function can work out again.
+
+// doneMarker matches the names of fields that say which work is done, and hold nothing else.
+var doneMarker = regexp.MustCompile(`(?i:hash|checksum|digest|fingerprint|generation)$|MAC$|^(?:lastA|a)pplied`)
+
+// unwanted returns the fields that a call has changed, and would not have had saved.
+func (p *pass[T]) unwanted(delay time.Duration, err error) []string {
+	failed, decides := isFailure(err), p.r.ownWrites.decides()
+	requeuedUnwritten := (delay > 0 || err != nil) && p.copy.Fetched() == ""
+	if p.r.ownWrites.leaves.Load() || !failed && (!requeuedUnwritten || !decides && !p.stillUnready()) {
+		return nil
+	}
+	return slices.DeleteFunc(p.changedFields(p.copy.Start()), func(name string) bool {
+		its := decides || p.othersWrote(`"f:`+name+`"`)
+		switch {
+		case failed && decides:
+			return false
+		case doneMarker.MatchString(name):
+			return !failed && !its
+		}
+		return !its || !p.followsFromSpec(name)
+	})
+}
+
+// stillUnready reports whether an earlier pass has judged this generation, and found it not ready. What the
+// function sets again now, that pass has not saved.
+func (p *pass[T]) stillUnready() bool {
+	return p.found.Judges(p.generation()) && p.found.Ready.Status != metav1.ConditionTrue
+}
+
+// followsFromSpec reports whether a call has only dropped values from a field, or added ones that are made
+// from the spec, as "web-large" is. A new word with a digit in it may be an ID from elsewhere.
+func (p *pass[T]) followsFromSpec(name string) bool {
+	obj := p.copy.Object()
+	before, _ := shape.StatusJSON(p.copy.Start(), []string{name}) // It was decoded from JSON.
+	after, err := shape.StatusJSON(obj, []string{name})
+	spec, _ := shape.DesiredJSON(obj)
+	if name == "conditions" || err != nil {
+		return false
+	}
+	old, given := wordsIn(before), wordsIn(spec)
+	added := wordsIn(after).Difference(old).Delete(words(obj.GetNamespace() + " " + obj.GetName())...).UnsortedList()
+	mayBeID := func(word string) bool { return !given.Has(word) && strings.ContainsFunc(word, unicode.IsDigit) }
+	if len(added) == 0 {
+		return shape.Scalar(obj, "status", name) != "" || shape.Scalar(p.copy.Start(), "status", name) == "" // A cleared error is news.
+	}
+	return given.HasAny(added...) && !slices.ContainsFunc(added, mayBeID)
+}
+
+// wordsIn returns the words of all values in compact JSON.
+func wordsIn(data []byte) sets.Set[string] {
+	all, decoder := sets.New[string](), json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	for token, err := decoder.Token(); err == nil; token, err = decoder.Token() {
+		if isKey := bytes.HasPrefix(data[decoder.InputOffset():], []byte(":")); !isKey && token != nil {
+			all.Insert(words(fmt.Sprint(token))...)
+		}
+	}
+	return all
+}
+
+func words(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+}
