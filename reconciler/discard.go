@@ -33,23 +33,29 @@ var doneMarker = regexp.MustCompile(`(?i:hash|checksum|digest|fingerprint|genera
 func (p *pass[T]) unwanted(delay time.Duration, err error) []string {
 	failed, decides := isFailure(err), p.r.ownWrites.decides()
 	requeuedUnwritten := (delay > 0 || err != nil) && p.copy.Fetched() == ""
-	if p.r.ownWrites.leaves.Load() || !failed && (!requeuedUnwritten || !decides && !p.stillUnready()) {
+	if p.r.ownWrites.leaves.Load() || !failed && !requeuedUnwritten {
 		return nil
 	}
 	return slices.DeleteFunc(p.changedFields(p.copy.Start()), func(name string) bool {
-		its := decides || p.othersWrote(`"f:`+name+`"`)
-		switch {
-		case failed && decides:
+		switch writer := p.otherWriter(`"f:` + name + `"`); {
+		case failed && (decides || doneMarker.MatchString(name)):
 			return false
-		case doneMarker.MatchString(name):
-			return !failed && !its
+		case !decides && (writer == nil || !failed && !p.stillWrites(writer)):
+			return true
 		}
-		return !its || !p.followsFromSpec(name)
+		return !doneMarker.MatchString(name) && !p.followsFromSpec(name)
 	})
 }
 
-// stillUnready reports whether an earlier pass has judged this generation, and found it not ready. What the
-// function sets again now, that pass has not saved.
+// stillWrites reports whether a field manager has been at work beside the library, rather than before the
+// author left its writes to the pass.
+func (p *pass[T]) stillWrites(manager *metav1.ManagedFieldsEntry) bool {
+	const sameCall = 5 * time.Second
+	ready := p.found.Ready
+	return p.stillUnready() || ready != nil && (manager.Time == nil || manager.Time.Add(sameCall).After(ready.LastTransitionTime.Time))
+}
+
+// stillUnready reports whether an earlier pass has judged this generation, and found it not ready.
 func (p *pass[T]) stillUnready() bool {
 	return p.found.Judges(p.generation()) && p.found.Ready.Status != metav1.ConditionTrue
 }

@@ -36,11 +36,15 @@ func (p *pass[T]) changedFields(other T) []string {
 	return slices.DeleteFunc(status.Differing(p.copy.Object(), other), func(name string) bool { return name == "observedGeneration" })
 }
 
-// othersWrote reports whether a manager other than the library has fields in the status, with the text among their names.
-func (p *pass[T]) othersWrote(text string) bool {
-	return slices.ContainsFunc(p.copy.Start().GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool {
-		return e.Subresource == "status" && e.Manager != p.r.opts.Name && (text == "" || e.FieldsV1 != nil && strings.Contains(e.FieldsV1.String(), text))
-	})
+// otherWriter returns a manager other than the library that has fields in the status, with the text among their names, or nil.
+func (p *pass[T]) otherWriter(text string) *metav1.ManagedFieldsEntry {
+	all := p.copy.Start().GetManagedFields()
+	for i := range all {
+		if e := &all[i]; e.Subresource == "status" && e.Manager != p.r.opts.Name && (text == "" || e.FieldsV1 != nil && strings.Contains(e.FieldsV1.String(), text)) {
+			return e
+		}
+	}
+	return nil
 }
 
 // learnFromSave takes in who got a wrapped function's changes to the server.
@@ -79,7 +83,9 @@ func (p *pass[T]) catchUpWithFunction(ctx context.Context, delay time.Duration, 
 	if len(unwanted) > 0 {
 		p.copy.Discard(server, unwanted)
 	}
-	if p.writesCopies() {
+	if err == nil && p.diverged() && !p.copy.Lacks(server) && p.metConflict(server) {
+		p.halt = commit.Changed
+	} else if p.writesCopies() {
 		p.copy.Rebase(server)
 	}
 	return p.halt.OK()
@@ -87,14 +93,19 @@ func (p *pass[T]) catchUpWithFunction(ctx context.Context, delay time.Duration, 
 
 // outdated reports whether the verdict on a wrapped function has to wait for another call,
 // given a version of the object that the save has just read.
-func (p *pass[T]) outdated(server T) bool {
-	if p.r.ownWrites.decides() && p.copy.Fetched() == "" && !p.session.Wrote() {
-		if changed, _ := p.copy.Unsaved(); !changed.Empty() { // Its own write met the same conflict.
-			p.copy.Discard(server, changed.Fields())
-			return true
-		}
+func (p *pass[T]) outdated(server T) bool { return p.metConflict(server) || p.unseenWrite(server) }
+
+// metConflict reports whether a newer version has made the function's own write fail, although the function
+// has not said so. If so, it discards what that write held.
+func (p *pass[T]) metConflict(server T) bool {
+	if !p.r.ownWrites.decides() || p.copy.Fetched() != "" || p.session.Wrote() {
+		return false
 	}
-	return p.unseenWrite(server)
+	changed, _ := p.copy.Unsaved()
+	if !changed.Empty() {
+		p.copy.Discard(server, changed.Fields())
+	}
+	return !changed.Empty()
 }
 
 // erasing is nil unless the function writes the status itself, and so could erase the verdict.
@@ -120,7 +131,7 @@ func (p *pass[T]) afterWrapped(v verdict.Verdict) time.Duration {
 // writesCopies reports whether the function may have written the status through a copy of
 // the object, which only a live read can show.
 func (p *pass[T]) writesCopies() bool {
-	return p.r.ownWrites.onCopies.Load() || p.copy.Fetched() == "" && p.othersWrote("")
+	return p.r.ownWrites.onCopies.Load() || p.copy.Fetched() == "" && p.otherWriter("") != nil
 }
 
 // unseenWrite reports whether the server's status has changed behind a wrapped function's copy,

@@ -182,7 +182,7 @@ func TestMarkThatAFunctionDoesNotSaveBesideARequeueStaysUnsaved(t *testing.T) {
 			return 10 * time.Second, nil
 		}
 		return delay, err
-	}, writtenBefore).Settle()
+	}).Settle()
 	f.failing("apply", errBoom).Edit(resize("large"))
 	for range 2 {
 		assert.Equal(t, "small", f.Advance(time.Minute).Status.Size)
@@ -192,4 +192,19 @@ func TestMarkThatAFunctionDoesNotSaveBesideARequeueStaysUnsaved(t *testing.T) {
 	f.failing("apply", nil)
 	assert.Equal(t, "large", f.Advance(time.Minute).Status.Size)
 	assert.Equal(t, 2, f.calls["announce"])
+}
+
+func TestFirstCallOfAProcessSavesAMarkBesideARequeueOnlyIfTheFunctionsWritesAreGone(t *testing.T) {
+	for age, want := range map[time.Duration]string{0: "large", time.Hour: "small"} {
+		f := newFixture(t)
+		f.adopt(func(_ context.Context, w widget) (time.Duration, error) {
+			w.Status.Size = w.Spec.Size
+			return time.Minute, nil
+		}, writtenBefore, func(w widget) {
+			wrapped := metav1.NewTime(f.Clock().Now())
+			w.Status.Conditions = []metav1.Condition{{Type: "Ready", Status: "True", Reason: "Succeeded", ObservedGeneration: 7, LastTransitionTime: wrapped}}
+			w.ManagedFields[0].Time = &metav1.Time{Time: wrapped.Add(-age)}
+		})
+		assert.Equal(t, want, f.Advance(0).Status.Size)
+	}
 }

@@ -1,6 +1,7 @@
 package reconcilertest
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 	"sync"
@@ -20,7 +21,8 @@ import (
 
 // Server-side apply, by the API server's own field manager. Tracking fields is slow,
 // so it starts with an object's first apply. What the object has by then belongs to
-// the manager "before-first-apply", which gives the same conflicts.
+// the manager "before-first-apply", which gives the same conflicts. It also starts when the
+// author's function writes its object's status, since a pass reads there who wrote what.
 
 // apply is all that the result of a server-side apply depends on.
 type apply struct {
@@ -77,13 +79,25 @@ func (h *history) applied(patch []byte, status bool, manager string, force bool)
 	})
 }
 
-// trackFields gives the fields that next changes to the manager.
-func (h *history) trackFields(next *unstructured.Unstructured, status bool, manager string) (*unstructured.Unstructured, error) {
-	if _, tracked, _ := unstructured.NestedFieldNoCopy(h.live.Object, "metadata", "managedFields"); !tracked {
-		return next, nil
+// writer is who makes a write. The manager is empty for an apply, which tracks fields by itself.
+type writer struct {
+	manager        string
+	startsTracking bool
+}
+
+// trackFields gives the fields that next changes to the writer.
+func (h *history) trackFields(next *unstructured.Unstructured, status bool, w writer) (*unstructured.Unstructured, error) {
+	live := h.draft()
+	if _, tracked, _ := unstructured.NestedFieldNoCopy(live.Object, "metadata", "managedFields"); !tracked {
+		if !w.startsTracking || bytes.Equal(marshal(next), h.current()) {
+			return next, nil
+		}
+		live.SetManagedFields([]metav1.ManagedFieldsEntry{{ // The field manager skips an object that has no entry.
+			Manager: w.manager, Operation: metav1.ManagedFieldsOperationUpdate, APIVersion: live.GetAPIVersion(), FieldsType: "FieldsV1",
+		}})
 	}
 	return manage(h.kind, status, func(m *managedfields.FieldManager) (runtime.Object, error) {
-		return m.Update(h.draft(), next, manager)
+		return m.Update(live, next, w.manager)
 	})
 }
 

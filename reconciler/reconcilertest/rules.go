@@ -50,21 +50,21 @@ func (s *server) initialize(kind schema.GroupVersionKind, u *unstructured.Unstru
 }
 
 // updated returns what a write of next to the object or to its status would store,
-// and whether that is a change. A manager is given for every write but an apply.
-func (h *history) updated(next *unstructured.Unstructured, status bool, manager string) (_ *unstructured.Unstructured, changed bool, err error) {
+// and whether that is a change.
+func (h *history) updated(next *unstructured.Unstructured, status bool, w writer) (_ *unstructured.Unstructured, changed bool, err error) {
 	if version := next.GetResourceVersion(); version != "" && version != h.live.GetResourceVersion() {
 		return nil, false, conflict(h.kind.Kind, h.key.Name)
 	}
 	if status {
 		applied := next
-		if next = withStatusOf(h.draft(), next); manager == "" {
+		if next = withStatusOf(h.draft(), next); w.manager == "" {
 			next.SetManagedFields(applied.GetManagedFields())
 		}
 	} else if err := applyMetadataRules(h.kind, h.live, withStatusOf(next, h.live)); err != nil {
 		return nil, false, err
 	}
-	if manager != "" {
-		if next, err = h.trackFields(next, status, manager); err != nil {
+	if w.manager != "" {
+		if next, err = h.trackFields(next, status, w); err != nil {
 			return nil, false, err
 		}
 	}

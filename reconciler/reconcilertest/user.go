@@ -59,7 +59,7 @@ func (s *Sim[T]) Edit(edit func(obj T)) {
 
 // store writes the object or its status with no request, unless that changes nothing.
 func (s *simulation[T]) store(h *history, u *unstructured.Unstructured, status bool, what string) error {
-	next, changed, err := h.updated(u, status, defaultManager)
+	next, changed, err := h.updated(u, status, writer{manager: defaultManager})
 	if changed {
 		s.server.commit(h, next, what)
 	}

@@ -115,7 +115,7 @@ func (s *simulation[T]) outcome(h *history, r request) (u *unstructured.Unstruct
 	}
 	if changed = h.live == nil; changed {
 		s.initialize(h, u)
-	} else if u, changed, err = h.updated(u, r.status, r.manager); err != nil {
+	} else if u, changed, err = h.updated(u, r.status, writer{r.manager, r.status && s.calling() && s.reconciles(h) && r.manager != s.process.opts.Name}); err != nil {
 		return nil, false, err
 	}
 	switch {
