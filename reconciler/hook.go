@@ -54,6 +54,14 @@ func (p *pass[T]) Checkpoint(ctx context.Context, run *progress.Run, next string
 	return p.halt.Err
 }
 
+// haltOn ends the pass if there is a failure. It returns why the pass has ended, if it has.
+func (p *pass[T]) haltOn(f commit.Failure) error {
+	if !f.OK() {
+		p.halt = f
+	}
+	return p.halt.Err
+}
+
 // confirmed makes sure that the pass has current records. Cleanup does without, as it would at a load.
 func (p *pass[T]) confirmed(ctx context.Context) commit.Failure {
 	if f := p.session.Confirm(ctx); !f.OK() && (f.Kind != commit.LoadFailed || !p.actionAfter(ctx, f).carryOn) {

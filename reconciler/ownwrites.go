@@ -61,19 +61,17 @@ func (p *pass[T]) learnFromSave(c commit.Change[T], result commit.Result) {
 func isFailure(err error) bool { return err != nil && retry.Classify(err).Class != retry.ClassWaiting }
 
 // catchUpWithFunction makes the author's copy show what a call that ended so has put on
-// the server, or has left for the pass to put there. It reports whether the pass may go on.
-func (p *pass[T]) catchUpWithFunction(ctx context.Context, delay time.Duration, err error) bool {
+// the server, or has left for the pass to put there. A failure ends the pass.
+func (p *pass[T]) catchUpWithFunction(ctx context.Context, delay time.Duration, err error) commit.Failure {
 	obj := p.copy.Object()
 	var answer apierrors.APIStatus
 	conflict := errors.As(err, &answer) && apierrors.IsConflict(err) && answer.Status().Details != nil && answer.Status().Details.Name == obj.GetName()
 	unwanted := p.unwanted(delay, err)
 	if p.writesCopies() || conflict || len(unwanted) > 0 && p.copy.Fetched() != "" {
-		f := p.session.Refresh(ctx)
-		if f.Fleeting() {
-			p.halt = f
-		}
-		if !f.OK() { // The lock on the pass's own write still guards the verdict.
-			return p.halt.OK()
+		if f := p.session.Refresh(ctx); f.Fleeting() {
+			return f
+		} else if !f.OK() { // The lock on the pass's own write still guards the verdict.
+			return commit.Failure{}
 		}
 	}
 	server := p.session.Object()
@@ -84,11 +82,12 @@ func (p *pass[T]) catchUpWithFunction(ctx context.Context, delay time.Duration, 
 		p.copy.Discard(server, unwanted)
 	}
 	if err == nil && p.diverged() && !p.copy.Lacks(server) && p.metConflict(server) {
-		p.halt = commit.Changed
-	} else if p.writesCopies() {
+		return commit.Changed
+	}
+	if p.writesCopies() {
 		p.copy.Rebase(server)
 	}
-	return p.halt.OK()
+	return commit.Failure{}
 }
 
 // outdated reports whether the verdict on a wrapped function has to wait for another call,

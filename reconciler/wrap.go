@@ -61,8 +61,8 @@ func (p *pass[T]) callWrapped(ctx context.Context, f func(context.Context, T) (t
 	}
 	delay, err := f(ctx, obj)
 	if main {
-		if !p.catchUpWithFunction(ctx, delay, err) {
-			return retry.Mark{Routine: true}.Wrap(p.halt.Err)
+		if halt := p.haltOn(p.catchUpWithFunction(ctx, delay, err)); halt != nil {
+			return retry.Mark{Routine: true}.Wrap(halt)
 		}
 		kept := !isFailure(err) || p.copy.Fetched() != "" && !apierrors.IsConflict(err)
 		habits.Note(obj, p.session.Object(), kept && (!p.metadataDiffers(obj) || !habits.Fetched(err != nil)))
