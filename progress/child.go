@@ -52,16 +52,20 @@ func (r *Run) fromSpec(name string, keys []string) bool {
 
 // parentValues returns the inputs of the handlers up to the depth, and all keys.
 func (s *stack) parentValues(depth int, key string) values {
-	inputs := s.inputsUpTo(depth)
+	return valuesFrom(append(s.inputsUpTo(depth), s.keysAround(key)...))
+}
+
+// keysAround returns the keys of the running handlers, and the given one unless it is empty.
+func (s *stack) keysAround(key string) (keys []any) {
 	for i := range s.frames {
 		if s.frames[i].key != "" {
-			inputs = append(inputs, s.frames[i].key)
+			keys = append(keys, s.frames[i].key)
 		}
 	}
 	if key != "" {
-		inputs = append(inputs, key)
+		keys = append(keys, key)
 	}
-	return valuesFrom(inputs)
+	return keys
 }
 
 func (s *stack) inputsUpTo(depth int) (inputs []any) {

@@ -81,6 +81,7 @@ func (g *group) apply(ctx context.Context, source string, members []member) (*St
 	runnable := members
 	if leavers != nil {
 		runnable = g.runnable(members)
+		g.run.leaveList(leavers)
 	}
 	g.saveIntent(ctx, members, append(g.run.records.leaving(leavers, g.run.now), g.joining(ctx, runnable)...))
 	unremoved, removing := stranded, true
@@ -92,6 +93,9 @@ func (g *group) apply(ctx context.Context, source string, members []member) (*St
 			g.run.due = earliest(g.run.due, g.run.now().Add(soon)) // The error may be of a removal that is now given up.
 		}
 		g.saveIntent(ctx, members, g.joining(ctx, runnable))
+	}
+	if unremoved != nil && g.once {
+		runnable = g.notWaiting(runnable, leavers)
 	}
 	problem, open := g.runMembers(ctx, runnable, "done")
 	if unremoved != nil {

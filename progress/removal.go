@@ -118,37 +118,3 @@ func (s *recordSet) resumeRemoval(l leaver, removal, input string) {
 		}
 	}
 }
-
-// resourceOf returns what two keys share if they may name one resource, as "env=dev" and "Env=prod" do.
-func resourceOf(key string) string {
-	if end := strings.IndexAny(key, "=:"); end > 0 {
-		key = key[:end]
-	}
-	return strings.ToLower(strings.TrimSpace(key))
-}
-
-// repeatOvertaken voids the members that a late removal may have undone: those that name its resource, and have
-// succeeded since its key left. A member with an ID has a resource of its own.
-func (g *group) repeatOvertaken(members []member, late []leaver) {
-	since := map[string]Timestamp{}
-	for _, l := range late {
-		if first, known := since[resourceOf(l.key)]; !known || l.since < first {
-			since[resourceOf(l.key)] = l.since
-		}
-	}
-	records := &g.run.records
-	for i := range members {
-		left, related := since[resourceOf(members[i].key)]
-		own := records.get(members[i].name)
-		before := own.State == Succeeded && own.LastSuccess != "" && own.LastSuccess < left
-		if !related || before || own.InputDigest == leftInput || records.hasID(members[i].name) {
-			continue
-		}
-		for _, rec := range append([]Record{*own}, below(records.sorted, members[i].name+"/")...) {
-			if rec.State == Succeeded {
-				rec.redo(rec.InputDigest, Retry)
-				records.put(rec.Name, &rec)
-			}
-		}
-	}
-}

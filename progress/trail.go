@@ -18,6 +18,8 @@ import (
 // When a step leaves an input, the trail lists the finished steps that the pass has not
 // reached. One that is reached after that input has come back, and whose own input has the
 // same values, runs again. Its note is a list in order of time, and goes when all are reached.
+//
+// A removable key that leaves its list and comes back counts in the same way, with the key as its value.
 type trail struct {
 	unreached map[string]int         // By step, since when.
 	left      map[string][]departure // By step, the oldest first.
@@ -127,6 +129,19 @@ func (r *Run) leave(rec *Record) {
 	if rec.State != Succeeded && rec.Cause != Interval || inCleanup(rec.Name) {
 		return
 	}
+	r.depart(rec.Name, rec.InputDigest)
+}
+
+// leaveList notes that keys are about to be removed.
+func (r *Run) leaveList(leavers []leaver) {
+	for _, l := range leavers {
+		if !l.earlier && !inCleanup(r.current().name) {
+			r.depart(l.name+removalSuffix, leftInput)
+		}
+	}
+}
+
+func (r *Run) depart(name, digest string) {
 	if r.trail == nil {
 		r.trail = newTrail()
 	}
@@ -134,7 +149,7 @@ func (r *Run) leave(rec *Record) {
 		r.trail.listed = true
 		r.listUnreached("", r.trail.time)
 	}
-	r.trail.depart(stepID(rec.Name), inputID(rec.InputDigest))
+	r.trail.depart(stepID(name), inputID(digest))
 	r.trail.changed = true
 }
 
@@ -143,7 +158,7 @@ func (r *Run) leave(rec *Record) {
 func (r *Run) listUnreached(prefix string, since int) {
 	running := r.current().name + "/"
 	for _, rec := range below(r.records.sorted, prefix) {
-		if rec.State != Succeeded || rec.InputDigest == "" || strings.HasPrefix(rec.Name, "(") {
+		if mayBeKey := strings.Contains(rec.Name, "/"); rec.State != Succeeded || rec.InputDigest == "" && !mayBeKey || strings.HasPrefix(rec.Name, "(") {
 			continue
 		}
 		step := childOf(prefix, rec.Name)
@@ -172,7 +187,7 @@ func (r *Run) reach(c *call) {
 	switch rec := r.records.get(c.name); {
 	case rec.State != Succeeded || !c.once:
 		r.listUnreached(c.name+"/", since)
-	case rec.InputDigest == c.digest && r.trail.undoes(since, append(r.inputsUpTo(len(r.frames)), c.inputs...)):
+	case rec.InputDigest == c.digest && r.trail.undoes(since, slices.Concat(r.inputsUpTo(len(r.frames)), c.inputs, r.keysAround(c.key))):
 		for _, undone := range append([]Record{*rec}, below(r.records.sorted, c.name+"/")...) {
 			if undone.State == Succeeded {
 				undone.KeptInput = "" // What that input made is gone.
@@ -216,5 +231,8 @@ func (g *group) reachMembers(members []member) {
 	for i := range members {
 		c.become(&members[i])
 		g.run.pass(&c)
+		if step := stepID(c.name + removalSuffix); g.run.trail.left[step] != nil {
+			g.run.trail.back = append(g.run.trail.back, comeback{step, inputID(leftInput), valuesIn([]any{c.key})})
+		}
 	}
 }

@@ -3,6 +3,7 @@ package reconciler_test
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -343,7 +344,11 @@ func TestRefusalAfterACrashInARemovalNeedsAPerson(t *testing.T) {
 }
 
 func TestLateRemovalDoesNotUndoAKeyForTheSameResource(t *testing.T) {
-	for old, updated := range map[string]string{"env=dev": "env=prod", "ann:reader": "ann:admin", "Env": "env "} {
+	for _, c := range []struct {
+		old, updated string
+		runs         int
+	}{{"env=dev", "env=prod", 1}, {"Env", "env ", 1}, {"ann:reader", "ann:admin", 2}} {
+		old, updated := c.old, c.updated
 		eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
 			tags := map[string]string{}
 			nameOf := func(key string) string { return strings.ToLower(key[:3]) }
@@ -360,11 +365,12 @@ func TestLateRemovalDoesNotUndoAKeyForTheSameResource(t *testing.T) {
 			}, withKeys(old)).Settle()
 			f.failing("remove", errDown).Edit(withKeys(updated, "new=1"))
 			f.Advance(time.Minute)
+			assert.Contains(t, tags, "new")
 			f.editAndRestart(recolor)
 			f.failing("remove", nil).Settle()
 			f.expect(kstatus.Current)
 			assert.Equal(t, map[string]string{nameOf(old): updated, "new": "new=1"}, tags)
-			assert.Equal(t, map[string]int{old: 1, updated: 2, "new=1": 1}, f.calls)
+			assert.Equal(t, map[string]int{old: 1, updated: c.runs, "new=1": 1}, f.calls)
 		})
 	}
 }
@@ -378,4 +384,25 @@ func TestLateRemovalRepeatsNoKeyThatWasDoneBeforeIt(t *testing.T) {
 	f.Advance(time.Minute)
 	f.failing("remove user:ann", nil).Settle()
 	assert.Equal(t, 1, f.calls["add user:bob"])
+}
+
+func TestKeyThatIsMadeAgainRepeatsTheUnreachedStepsThatNameIt(t *testing.T) {
+	eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
+		f.failing("add bad", retry.Terminal(errBoom)).start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+			if err := f.removable(ctx, p, "users", w.Spec.Keys...); err != nil {
+				return err
+			}
+			return errors.Join(
+				p.Each(ctx, "passwords", w.Spec.Keys, f.eachKey("password ")),
+				p.Once(ctx, "group", f.step("group"), progress.Input(w.Spec.Keys)),
+				p.Once(ctx, "size", f.step("size"), progress.Input(w.Spec.Size)),
+				p.Once(ctx, "mail", f.step("mail")))
+		}, withKeys("ann", "bob")).Settle()
+		clear(f.calls)
+		f.editAndRestart(withKeys("bad", "bob"))
+		f.editAndRestart(withKeys("ann", "bob"))
+		f.expect(kstatus.Current)
+		assert.Equal(t, map[string]int{"remove ann": 1, "add bad": 1, "remove bad": 1, "add ann": 1, "password ann": 1, "group": 1}, f.calls)
+		assert.Empty(t, f.record("(unreached)"))
+	})
 }

@@ -1,0 +1,57 @@
+package progress
+
+import (
+	"slices"
+	"strings"
+)
+
+// Two keys may name one resource, so that a removal which succeeds late undoes the newer key. With "env=dev"
+// and "env=prod" that is nearly certain, and the newer key waits. With "ann:reader" and "ann:admin" it is a guess,
+// and the removal may even need the newer key. That one does not wait, and runs again afterwards.
+
+// resourceOf returns what two keys share if they may name one resource.
+func resourceOf(key string) string {
+	if end := strings.IndexAny(key, "=:"); end > 0 {
+		key = key[:end+1]
+	}
+	return strings.ToLower(strings.TrimSpace(key))
+}
+
+// notWaiting returns the members that need not wait for an unfinished removal.
+func (g *group) notWaiting(members []member, leavers []leaver) []member {
+	busy := map[string]bool{}
+	for _, l := range leavers {
+		if resource := resourceOf(l.key); !strings.HasSuffix(resource, ":") && g.run.records.get(l.name).InputDigest == leftInput {
+			busy[resource] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(members), func(m member) bool {
+		return busy[resourceOf(m.key)] && g.run.records.get(m.name).State != Succeeded
+	})
+}
+
+// repeatOvertaken voids the members that a late removal may have undone: those that name its resource, and have
+// succeeded since its key left. A member with an ID is taken to have a resource of its own.
+func (g *group) repeatOvertaken(members []member, late []leaver) {
+	since := map[string]Timestamp{}
+	for _, l := range late {
+		if first, known := since[resourceOf(l.key)]; !known || l.since < first {
+			since[resourceOf(l.key)] = l.since
+		}
+	}
+	records := &g.run.records
+	for i := range members {
+		left, related := since[resourceOf(members[i].key)]
+		own := records.get(members[i].name)
+		before := own.State == Succeeded && own.LastSuccess != "" && own.LastSuccess < left
+		if !related || before || own.InputDigest == leftInput || records.hasID(members[i].name) {
+			continue
+		}
+		for _, rec := range append([]Record{*own}, below(records.sorted, members[i].name+"/")...) {
+			if rec.State == Succeeded {
+				rec.redo(rec.InputDigest, Retry)
+				records.put(rec.Name, &rec)
+			}
+		}
+	}
+}
