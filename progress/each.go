@@ -3,6 +3,10 @@ package progress
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // keyHandler is the work for one key.
@@ -59,9 +63,6 @@ func each[O Option](ctx context.Context, r *Run, name string, once bool, keys []
 			return err
 		}
 		source = g.source(name)
-	case inCleanup(g.name):
-	case len(keys) == 0 && r.current().failing() && r.records.holdsRemovable(g.name): // The keys may be that step's result.
-		return r.ended(&g.call, r.newStepError(g.name, waiting, "Waiting", subjectOf(g.name)+" has no keys", "it removes none while an earlier step is unfinished"), true)
 	}
 	problem, open := g.apply(ctx, source, members)
 	return r.ended(&g.call, problem, open)
@@ -77,6 +78,7 @@ type group struct {
 // apply removes the keys that have left the source, and runs the members.
 func (g *group) apply(ctx context.Context, source string, members []member) (*StepError, bool) {
 	leavers, stranded := g.leavers(ctx, source)
+	leavers, doubt := g.certain(leavers)
 	g.reachMembers(members)
 	runnable := members
 	if leavers != nil {
@@ -98,10 +100,23 @@ func (g *group) apply(ctx context.Context, source string, members []member) (*St
 		runnable = g.notWaiting(runnable, leavers)
 	}
 	problem, open := g.runMembers(ctx, runnable, "done")
-	if unremoved != nil {
-		problem = combine([]*StepError{problem, unremoved})
+	if unremoved != nil || doubt != nil {
+		problem = combine([]*StepError{problem, unremoved, doubt})
 	}
-	return problem, open || removing
+	return problem, open || removing || doubt != nil
+}
+
+// certain returns the leavers that are sure to have left, and an error if there are others. While an earlier
+// step is unfinished, the list may be a part of what that step was to fetch. Only the spec can prove it then.
+func (g *group) certain(leavers []leaver) ([]leaver, *StepError) {
+	if len(leavers) == 0 || !g.run.current().failing() || inCleanup(g.name) || strings.Contains(g.name, removalSuffix) {
+		return leavers, nil
+	}
+	all, unlisted := len(leavers), sets.New(g.run.unlisted(g.name)...)
+	if leavers = slices.DeleteFunc(leavers, func(l leaver) bool { return !l.earlier && !unlisted.Has(l.name) }); len(leavers) == all {
+		return leavers, nil
+	}
+	return leavers, g.run.newStepError(g.name, waiting, "Waiting", subjectOf(g.name)+" has fewer keys than before", "it removes none while an earlier step is unfinished")
 }
 
 // saveIntent saves records that say what is about to happen to a group's keys.

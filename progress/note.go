@@ -8,10 +8,11 @@ const (
 	pausedName = "(paused)"
 	trailName  = "(unreached)"
 	// These are followed by the name of a step.
-	owedPrefix   = "(after)/"
-	seenPrefix   = "(seen)/"
-	roundPrefix  = "(round)/"
-	listedPrefix = "(listed)/"
+	owedPrefix       = "(after)/"
+	seenPrefix       = "(seen)/"
+	roundPrefix      = "(round)/"
+	listedPrefix     = "(listed)/"
+	unrecordedPrefix = "(unrecorded)/"
 )
 
 // IsNote reports whether the record is the library's own bookkeeping, and stands

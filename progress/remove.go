@@ -50,7 +50,9 @@ func (r *Run) checkRemovable(path, name, source string) error {
 		rec := r.records.get(f.name)
 		return rec.unfinished() && r.under.retryRequested(rec)
 	})
-	if _, unrecorded := r.tracker.unrecorded.Load(path); unrecorded && source == name {
+	note := unrecordedPrefix + path
+	if _, unrecorded := r.tracker.unrecorded.Load(path); source == name && (unrecorded || r.records.get(note).State != "") {
+		r.records.put(note, &Record{State: Succeeded}) // The next process sees only the deletion.
 		source = path
 	}
 	if source == name || overruled || r.records.holdsRemovable(source) {

@@ -53,7 +53,8 @@ func (p *pass[T]) learnFromSave(c commit.Change[T], result commit.Result) {
 	case !p.r.wrapped, c.Status.Empty(), c.Verdict == nil, result.From != p.copy.Object().GetResourceVersion():
 	case !result.Authors && c.Fetched != "":
 		p.r.ownWrites.saves.Store(true)
-	case result.Authors && c.Verdict.Scope == verdict.Final && !isFailure(c.Verdict.Outcome):
+	case !result.Authors, c.Verdict.Scope != verdict.Final, isFailure(c.Verdict.Outcome):
+	case c.Verdict.Outcome == nil, slices.ContainsFunc(c.Status.Fields(), func(name string) bool { return !doneMarker.MatchString(name) }): // A wait may hide a failure.
 		p.r.ownWrites.leaves.Store(true)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/headway/headway/conditions"
 	"github.com/headway/headway/internal/testapi"
 	"github.com/headway/headway/kstatus"
 	"github.com/headway/headway/reconciler"
@@ -152,26 +153,49 @@ func TestUntilAFunctionHasShownItsWaysEachFieldDecides(t *testing.T) {
 	}
 }
 
-func TestMarkOfDoneWorkIsNotSavedWithAFirstFailure(t *testing.T) {
-	calls := 0
+// hashing starts a wrapped function that notes a hash of the spec before its work, and creates its object.
+func hashing(t *testing.T, work func(context.Context, client.Client, *unstructured.Unstructured) (time.Duration, error)) *reconcilertest.Sim[*unstructured.Unstructured] {
 	s := reconcilertest.New(t, reconcilertest.Config[*unstructured.Unstructured]{
 		Scheme: scheme,
-		Options: func(*reconcilertest.Sim[*unstructured.Unstructured]) reconciler.Options[*unstructured.Unstructured] {
+		Options: func(s *reconcilertest.Sim[*unstructured.Unstructured]) reconciler.Options[*unstructured.Unstructured] {
 			return reconciler.Options[*unstructured.Unstructured]{
 				Name: name, Kind: schema.GroupVersionKind{Group: "test.example.com", Version: "v1", Kind: "Gadget"}, Store: inMemory(nil),
-				Reconcile: reconciler.Wrap(func(_ context.Context, u *unstructured.Unstructured) (time.Duration, error) {
-					if hash, _, _ := unstructured.NestedString(u.Object, "status", "specHash"); hash != "" {
+				Reconcile: reconciler.Wrap(func(ctx context.Context, u *unstructured.Unstructured) (time.Duration, error) {
+					want := fmt.Sprint(u.GetGeneration(), "f")
+					if hash, _, _ := unstructured.NestedString(u.Object, "status", "specHash"); hash == want {
 						return 0, nil
 					}
-					calls++
-					return 0, errors.Join(errBoom, unstructured.SetNestedField(u.Object, "1f", "status", "specHash"))
+					require.NoError(t, unstructured.SetNestedField(u.Object, want, "status", "specHash"))
+					return work(ctx, s.Client(), u)
 				}),
 			}
 		},
 	})
 	s.Create(&unstructured.Unstructured{Object: map[string]any{"metadata": map[string]any{"namespace": "default", "name": "g"}}})
-	s.Advance(10 * time.Second)
+	return s
+}
+
+func TestMarkOfDoneWorkIsNotSavedWithAFirstFailure(t *testing.T) {
+	calls := 0
+	hashing(t, func(context.Context, client.Client, *unstructured.Unstructured) (time.Duration, error) {
+		calls++
+		return 0, errBoom
+	}).Advance(10 * time.Second)
 	assert.Equal(t, 4, calls)
+}
+
+func TestMarkThatIsSavedBesideAFirstRequeueTeachesNothing(t *testing.T) {
+	s := hashing(t, func(ctx context.Context, c client.Client, u *unstructured.Unstructured) (time.Duration, error) {
+		if u.GetGeneration() != 2 {
+			return time.Minute, nil
+		}
+		return 0, c.Status().Update(ctx, u)
+	})
+	for size := range int64(2) {
+		s.Advance(time.Hour)
+		s.Edit(func(u *unstructured.Unstructured) { u.Object["spec"] = map[string]any{"size": size} })
+	}
+	assert.False(t, conditions.IsReady(s.Advance(time.Hour)))
 }
 
 func TestMarkThatAFunctionDoesNotSaveBesideARequeueStaysUnsaved(t *testing.T) {

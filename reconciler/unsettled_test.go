@@ -151,20 +151,36 @@ func TestDeletionAbandonsARemovalOnlyIfItIsGivenUp(t *testing.T) {
 }
 
 func TestFailedLookupOfTheKeysRemovesNone(t *testing.T) {
-	f := newFixture(t)
+	for _, found := range [][]string{nil, {"a"}} {
+		for _, inSpec := range [][]string{nil, {"a", "b"}} {
+			f := newFixture(t)
+			f.start(func(ctx context.Context, p *reconciler.Pass, _ widget) error {
+				keys := found
+				return errors.Join(p.Ensure(ctx, "list", func(context.Context) error {
+					if f.fail["list"] == nil {
+						keys = []string{"a", "b"}
+					}
+					return f.fail["list"]
+				}), f.removable(ctx, p, "keys", keys...))
+			}, withKeys(inSpec...)).Settle()
+			f.failing("list", errBoom).poke()
+			f.Advance(time.Minute)
+			f.failing("list", nil).Settle()
+			assert.Equal(t, map[string]int{"add a": 1, "add b": 1}, f.calls)
+		}
+	}
+}
+
+func TestKeyThatLeavesTheSpecIsRemovedBesideAFailingStep(t *testing.T) {
+	f := newFixture(t).failing("other", errBoom)
 	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
-		var keys []string
-		return errors.Join(p.Ensure(ctx, "list", func(context.Context) error {
-			if f.fail["list"] == nil {
-				keys = w.Spec.Keys
-			}
-			return f.fail["list"]
-		}), f.removable(ctx, p, "keys", keys...))
-	}, withKeys("a")).Settle()
-	f.failing("list", errBoom).poke()
-	f.Advance(time.Minute)
-	f.failing("list", nil).Settle()
-	assert.Equal(t, map[string]int{"add a": 1}, f.calls)
+		return errors.Join(p.Ensure(ctx, "other", f.step("other")), f.removable(ctx, p, "keys", w.Spec.Keys...))
+	}, withKeys("a", "b")).Advance(time.Minute)
+	for removed, left := range [][]string{{"a"}, nil} {
+		f.Edit(withKeys(left...))
+		f.Advance(0)
+		assert.Equal(t, removed+1, f.calls["remove a"]+f.calls["remove b"])
+	}
 }
 
 func TestCleanupThatGoesByTheSpecIsANamedErrorBeforeItMissesAKey(t *testing.T) {
@@ -370,6 +386,8 @@ func TestRemoveAllForAnEnsureEachWithoutOnRemoveIsANamedError(t *testing.T) {
 		return p.EnsureEach(ctx, "keys", w.Spec.Keys, f.eachKey("add "))
 	}, withKeys("a")).Settle()
 	f.Delete()
+	require.NotNil(t, f.Settle())
+	f.Restart()
 	require.NotNil(t, f.Settle())
 	assert.Contains(t, f.condition("Stalled").Message, `step "keys" has no OnRemove`)
 	f.Edit(annotate(retryKey, "1"))

@@ -57,7 +57,7 @@ func (p *pass[T]) callWrapped(ctx context.Context, f func(context.Context, T) (t
 		}
 	}
 	if main {
-		habits.Prepare(obj, p.noEvidence())
+		habits.Prepare(obj, p.noEvidence(), func() bool { return p.otherWriter(`"f:observedGeneration"`) != nil })
 	}
 	delay, err := f(ctx, obj)
 	if main {

@@ -2,11 +2,13 @@ package reconciler_test
 
 import (
 	"context"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/headway/headway/kstatus"
@@ -121,5 +123,22 @@ func TestAddingAFinalizerInOtherWaysHidesNoFailure(t *testing.T) {
 				f.expect(kstatus.Current)
 			})
 		}
+	}
+}
+
+func TestAddingAFinalizerTripsNoGuardOnReadysGeneration(t *testing.T) {
+	for _, failure := range []error{nil, errBoom} {
+		f := newFixture(t).failing("work", failure)
+		f.adopt(func(ctx context.Context, w widget) (time.Duration, error) {
+			if controllerutil.AddFinalizer(w, "example.com/own") {
+				return 0, f.Client().Update(ctx, w)
+			}
+			if ready := meta.FindStatusCondition(w.Status.Conditions, "Ready"); ready != nil && ready.ObservedGeneration == w.Generation {
+				return 0, nil
+			}
+			return 0, f.step("work")(ctx)
+		}).Advance(time.Minute)
+		assert.NotZero(t, f.calls["work"])
+		assert.Equal(t, failure == nil, slices.Contains(f.verdicts(), kstatus.Current))
 	}
 }

@@ -232,3 +232,22 @@ func TestFunctionThatStampsItsFailuresAndReturnsEarlyIsTriedAgain(t *testing.T) 
 		})
 	}
 }
+
+func TestRestartIsNoEditForAFunctionThatHasStampedItsRefusal(t *testing.T) {
+	for _, refusal := range []error{nil, errBoom} {
+		f := newFixture(t)
+		f.adopt(func(ctx context.Context, w widget) (time.Duration, error) {
+			if w.Status.ObservedGeneration == w.Generation {
+				return 0, nil
+			}
+			f.calls["edits"]++
+			w.Status.ObservedGeneration = w.Generation
+			say(w, "Available", "False")
+			return 0, errors.Join(refusal, f.Client().Status().Update(ctx, w))
+		}).Advance(time.Minute)
+		f.Restart()
+		f.Advance(time.Minute)
+		f.expect(kstatus.InProgress)
+		assert.Equal(t, 1, f.calls["edits"])
+	}
+}

@@ -75,6 +75,9 @@ func Read(obj shape.Object, ignore Ignore) Evidence {
 			}
 		}
 	}
+	if failure := shape.Scalar(obj, "status", "error"); failure != "" && failure != "false" && failure != "0" && !slices.Contains(ignore.Fields, "error") {
+		fromField = Evidence{Sign: Negative, Name: "status.error", Value: failure}
+	}
 	e := fromField
 	if c, sign := decisive(status.Conditions(), ignore.Conditions); c != nil && sign >= fromField.Sign {
 		e = OfCondition(obj, c, sign)

@@ -81,8 +81,9 @@ func (h *Habits) Known() bool { return h != nil && h.looks > 0 }
 
 // Prepare makes the function's copy show the observedGeneration that the function itself last
 // set or earned. The library advances that field on failure too, and a function that
-// returns early on it would never try again.
-func (h *Habits) Prepare(obj shape.Object, ignore health.Ignore) {
+// returns early on it would never try again. In a process's first call, stamped reports whether the
+// server's value is the function's.
+func (h *Habits) Prepare(obj shape.Object, ignore health.Ignore, stamped func() bool) {
 	view, _ := shape.StatusOf(obj)
 	generation, first := obj.GetGeneration(), !h.Known()
 	observed, _ := view.ObservedGeneration()
@@ -97,7 +98,9 @@ func (h *Habits) Prepare(obj shape.Object, ignore health.Ignore) {
 		}
 		if !first && observed == h.generation {
 			next.observed = h.observed
-		} else if observed == generation && cause != nil {
+		} else if unready := observed == generation && cause != nil; unready && first && stamped() {
+			next.claimed, next.last.Failed = true, true // It may have failed: see Confirm.
+		} else if unready {
 			next.observed = next.before
 		}
 		if e := health.Read(obj, ignore); next.observed > 0 && e.Sign == health.Positive {
@@ -121,11 +124,12 @@ func (h *Habits) Prepare(obj shape.Object, ignore health.Ignore) {
 	if observed != h.shown {
 		view.SetObservedGeneration(h.shown)
 	}
+	prepared := h.preparing
 	if h.given, h.givenCause, h.preparing = wordsOf(ready), "", false; cause != nil {
 		h.givenCause = cause.Type
 	}
 	// A function may return early on Ready's generation as well. After a restart, only the old field says that it did.
-	if observed != generation && (first || h.trust >= confirming) && mirrors(ready, cause) && !h.given.sameText(h.ready) {
+	if observed != generation && (first || prepared || h.trust >= confirming) && mirrors(ready, cause) && !h.given.sameText(h.ready) {
 		restamp(obj, mainTypes[:1], generation, generation-1)
 	}
 	if h.overruled != nil && h.given.sameText(h.written) { // It may keep its state there.

@@ -42,7 +42,7 @@ func edited(list string) widget {
 // call runs f on a copy of the stored object, and returns that copy.
 func call(h *verdict.Habits, stored widget, f func(widget)) widget {
 	w := stored.DeepCopy()
-	h.Prepare(w, libraryWrites)
+	h.Prepare(w, libraryWrites, func() bool { return false })
 	f(w)
 	h.Note(w, stored, true)
 	return w
