@@ -107,7 +107,7 @@ func (t *trail) undoes(since int, inputs []any) bool {
 			return false
 		}
 		if has == nil {
-			has = valuesIn(inputs)
+			has = valuesFrom(inputs).Difference(zeroValues).Union(valuesIn(inputs)) // With the keys of maps.
 		}
 		return has.IsSuperset(b.values)
 	})

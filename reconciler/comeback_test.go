@@ -395,6 +395,7 @@ func TestKeyThatIsMadeAgainRepeatsTheUnreachedStepsThatNameIt(t *testing.T) {
 			return errors.Join(
 				p.Each(ctx, "passwords", w.Spec.Keys, f.eachKey("password ")),
 				p.Once(ctx, "group", f.step("group"), progress.Input(w.Spec.Keys)),
+				p.Once(ctx, "roles", f.step("roles"), progress.Input(sets.New(w.Spec.Keys...))),
 				p.Once(ctx, "size", f.step("size"), progress.Input(w.Spec.Size)),
 				p.Once(ctx, "mail", f.step("mail")))
 		}, withKeys("ann", "bob")).Settle()
@@ -402,7 +403,7 @@ func TestKeyThatIsMadeAgainRepeatsTheUnreachedStepsThatNameIt(t *testing.T) {
 		f.editAndRestart(withKeys("bad", "bob"))
 		f.editAndRestart(withKeys("ann", "bob"))
 		f.expect(kstatus.Current)
-		assert.Equal(t, map[string]int{"remove ann": 1, "add bad": 1, "remove bad": 1, "add ann": 1, "password ann": 1, "group": 1}, f.calls)
+		assert.Equal(t, map[string]int{"remove ann": 1, "add bad": 1, "remove bad": 1, "add ann": 1, "password ann": 1, "group": 1, "roles": 1}, f.calls)
 		assert.Empty(t, f.record("(unreached)"))
 	})
 }

@@ -1,6 +1,7 @@
 package reconciler_test
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	"github.com/headway/headway/internal/verdict"
 	"github.com/headway/headway/kstatus"
 	"github.com/headway/headway/reconciler/reconcilertest"
 )
@@ -127,11 +129,11 @@ func TestAddingAFinalizerInOtherWaysHidesNoFailure(t *testing.T) {
 }
 
 func TestAddingAFinalizerTripsNoGuardOnReadysGeneration(t *testing.T) {
-	for _, failure := range []error{nil, errBoom} {
-		f := newFixture(t).failing("work", failure)
+	for _, c := range []struct{ requeue, failure error }{{}, {nil, errBoom}, {verdict.ErrRequeue, nil}, {verdict.ErrRequeue, errBoom}} {
+		f := newFixture(t).failing("work", c.failure)
 		f.adopt(func(ctx context.Context, w widget) (time.Duration, error) {
 			if controllerutil.AddFinalizer(w, "example.com/own") {
-				return 0, f.Client().Update(ctx, w)
+				return 0, cmp.Or(f.Client().Update(ctx, w), c.requeue)
 			}
 			if ready := meta.FindStatusCondition(w.Status.Conditions, "Ready"); ready != nil && ready.ObservedGeneration == w.Generation {
 				return 0, nil
@@ -139,6 +141,6 @@ func TestAddingAFinalizerTripsNoGuardOnReadysGeneration(t *testing.T) {
 			return 0, f.step("work")(ctx)
 		}).Advance(time.Minute)
 		assert.NotZero(t, f.calls["work"])
-		assert.Equal(t, failure == nil, slices.Contains(f.verdicts(), kstatus.Current))
+		assert.Equal(t, c.failure == nil, slices.Contains(f.verdicts(), kstatus.Current))
 	}
 }

@@ -124,12 +124,11 @@ func (h *Habits) Prepare(obj shape.Object, ignore health.Ignore, stamped func() 
 	if observed != h.shown {
 		view.SetObservedGeneration(h.shown)
 	}
-	prepared := h.preparing
 	if h.given, h.givenCause, h.preparing = wordsOf(ready), "", false; cause != nil {
 		h.givenCause = cause.Type
 	}
-	// A function may return early on Ready's generation as well. After a restart, only the old field says that it did.
-	if observed != generation && (first || prepared || h.trust >= confirming) && mirrors(ready, cause) && !h.given.sameText(h.ready) {
+	// A function may return early on Ready's generation as well, so that is old for as long as the field has not advanced.
+	if observed != generation && (!h.advanced || h.trust >= confirming) && mirrors(ready, cause) && !h.given.sameText(h.ready) {
 		restamp(obj, mainTypes[:1], generation, generation-1)
 	}
 	if h.overruled != nil && h.given.sameText(h.written) { // It may keep its state there.
