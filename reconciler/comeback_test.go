@@ -329,7 +329,7 @@ func TestKeyThatComesBackAfterARefusedRemovalMakesNoSecondResource(t *testing.T)
 }
 
 func TestRefusalAfterACrashInARemovalNeedsAPerson(t *testing.T) {
-	eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
+	eachStore(t, lastingStores, func(_ *testing.T, f *fixture) {
 		f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
 			return f.createKeys(ctx, p, w, func(context.Context, string) error {
 				return f.Do("remove", func() error { return f.fail["remove"] })
