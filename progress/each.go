@@ -3,7 +3,6 @@ package progress
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -53,12 +52,11 @@ func each[O Option](ctx context.Context, r *Run, name string, once bool, keys []
 	}
 	r.calling(&g.call)
 	g.limitAlreadyDone()
+	if !once {
+		r.tracker.noteGroup(g.label, !g.removable())
+	}
 	source := g.name
-	switch {
-	case !g.removable() && !once:
-		r.tracker.noteUnrecorded(g.label)
-	case !g.removable():
-	case inCleanup(g.name) && len(keys) == 0: // It can only mean the keys of the reconcile function.
+	if g.removable() && inCleanup(g.name) && len(keys) == 0 { // It can only mean the keys of the reconcile function.
 		if err := r.unread(); err != nil {
 			return err
 		}
@@ -78,7 +76,7 @@ type group struct {
 // apply removes the keys that have left the source, and runs the members.
 func (g *group) apply(ctx context.Context, source string, members []member) (*StepError, bool) {
 	leavers, stranded := g.leavers(ctx, source)
-	leavers, doubt := g.certain(leavers)
+	leavers, doubtful := g.certain(leavers)
 	g.reachMembers(members)
 	runnable := members
 	if leavers != nil {
@@ -96,27 +94,32 @@ func (g *group) apply(ctx context.Context, source string, members []member) (*St
 		}
 		g.saveIntent(ctx, members, g.joining(ctx, runnable))
 	}
-	if unremoved != nil && g.once {
-		runnable = g.notWaiting(runnable, leavers)
+	var waits *StepError
+	if unremoved != nil || doubtful != nil {
+		runnable, waits = g.notWaiting(runnable, leavers, doubtful)
 	}
 	problem, open := g.runMembers(ctx, runnable, "done")
-	if unremoved != nil || doubt != nil {
-		problem = combine([]*StepError{problem, unremoved, doubt})
+	if unremoved != nil || waits != nil {
+		problem = combine([]*StepError{problem, unremoved, waits})
 	}
-	return problem, open || removing || doubt != nil
+	return problem, open || removing || waits != nil
 }
 
-// certain returns the leavers that are sure to have left, and an error if there are others. While an earlier
-// step is unfinished, the list may be a part of what that step was to fetch. Only the spec can prove it then.
-func (g *group) certain(leavers []leaver) ([]leaver, *StepError) {
+// certain splits the leavers into those that are sure to have left, and the rest. While an earlier step is
+// unfinished, the list may be a part of what that step was to fetch. Only the spec can prove it then.
+func (g *group) certain(leavers []leaver) (sure, doubtful []leaver) {
 	if len(leavers) == 0 || !g.run.current().failing() || inCleanup(g.name) || strings.Contains(g.name, removalSuffix) {
 		return leavers, nil
 	}
-	all, unlisted := len(leavers), sets.New(g.run.unlisted(g.name)...)
-	if leavers = slices.DeleteFunc(leavers, func(l leaver) bool { return !l.earlier && !unlisted.Has(l.name) }); len(leavers) == all {
-		return leavers, nil
+	unlisted := sets.New(g.run.unlisted(g.name)...)
+	for _, l := range leavers {
+		if l.earlier || unlisted.Has(l.name) {
+			sure = append(sure, l)
+		} else {
+			doubtful = append(doubtful, l)
+		}
 	}
-	return leavers, g.run.newStepError(g.name, waiting, "Waiting", subjectOf(g.name)+" has fewer keys than before", "it removes none while an earlier step is unfinished")
+	return sure, doubtful
 }
 
 // saveIntent saves records that say what is about to happen to a group's keys.

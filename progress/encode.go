@@ -25,7 +25,7 @@ func encode(value any) ([]byte, error) {
 		return nil, errors.New("it holds a string that is not UTF-8: pass binary data as []byte")
 	}
 	if t := opaqueIn(reflect.ValueOf(value)); t != nil {
-		return nil, fmt.Errorf("%v has no exported field for its data, so JSON cannot see it: export the fields, pass their values, or pass a pointer if that has a MarshalJSON", t)
+		return nil, fmt.Errorf("%v has data in an unexported field, which JSON cannot see: export the fields, pass their values, or pass a pointer if that has a MarshalJSON", t)
 	}
 	return data, nil
 }

@@ -43,8 +43,11 @@ func (g *group) members(keys []string) ([]member, error) {
 		if g.run.claim(c.name) != nil {
 			continue
 		}
-		if keyed := g.keyed; keyed != nil && keyed.input != nil {
-			c.inputs = append(slices.Clip(g.inputs), keyed.input(key))
+		if keyed := g.keyed; keyed != nil && keyed.inputs != nil {
+			c.inputs = slices.Clip(g.inputs)
+			for _, input := range keyed.inputs {
+				c.inputs = append(c.inputs, input(key))
+			}
 		}
 		if keyed := g.keyed; keyed != nil && keyed.results != nil {
 			c.result = keyed.results.of(key)

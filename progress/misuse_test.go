@@ -53,10 +53,10 @@ func TestMisuseStallsAndNamesTheFix(t *testing.T) {
 		"function as input":     {input(func() {}), "JSON has no form for a func()"},
 		"failing MarshalJSON":   {input(leaky{}), "pass plain data"},
 		"binary string":         {input("hunter2\xff"), "as []byte"},
-		"unexported fields":     {input(opaque{"hunter2"}), "has no exported field"},
-		"the same, deep inside": {input(struct{ In map[string][]*opaque }{}), "has no exported field"},
-		"the same, behind any":  {input(map[string]any{"k": opaque{"hunter2"}}), "has no exported field"},
-		"an error as input":     {input(errBoom), "has no exported field"},
+		"unexported fields":     {input(opaque{"hunter2"}), "has data in an unexported field"},
+		"the same, deep inside": {input(struct{ In map[string][]*opaque }{}), "has data in an unexported field"},
+		"the same, behind any":  {input(map[string]any{"k": opaque{"hunter2"}}), "has data in an unexported field"},
+		"an error as input":     {input(errBoom), "has data in an unexported field"},
 		"large kept input":      {g.once("a", nil, progress.Input(strings.Repeat("hunter2", 600)), progress.KeepInput()), "keep less"},
 	} {
 		t.Run(name, func(t *testing.T) {

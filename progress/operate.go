@@ -159,21 +159,23 @@ func (r *Run) settleNamed(ctx context.Context, path string, o *operation, advanc
 	return r.current().note(problem, open, false)
 }
 
-// repeatLaterSteps drops the successes of the steps that come after a Settle which has only now got its
+// repeatLaterSteps drops the successes of the running handler's steps after a Settle which has only now got its
 // tokens. A handler that went on past Settle's error ran them without:
 //
 //	left, err := Settle("create")
 //	return errors.Join(err, Once("delete", delete(left.Succeeded.ID)))
 func (r *Run) repeatLaterSteps(ctx context.Context) {
-	for i := range r.frames {
-		name := r.frames[i].name
-		if !inCleanup(name) && !strings.Contains(name, removalSuffix) {
-			continue
+	name := r.current().name
+	if !inCleanup(name) && !strings.Contains(name, removalSuffix) {
+		return
+	}
+	for _, rec := range below(r.records.sorted, name+"/") {
+		called := false
+		for step := rec.Name; !called && step != name; step = parentName(step) {
+			called = r.called.has(step)
 		}
-		for _, rec := range below(r.records.sorted, name+"/") {
-			if step := childOf(name+"/", rec.Name); rec.State == Succeeded && !r.called.has(step) {
-				r.drop(ctx, rec.Name)
-			}
+		if rec.State == Succeeded && !called {
+			r.drop(ctx, rec.Name)
 		}
 	}
 }

@@ -152,7 +152,7 @@ func AlreadyDone(done bool) Option {
 }
 
 type keySettings struct {
-	input    func(key string) any
+	inputs   []func(key string) any
 	results  results
 	remove   keyHandler
 	parallel int
@@ -167,16 +167,16 @@ func forKeys(set func(*keySettings) error) keyOption {
 	}
 }
 
-// KeyInput gives each key of an Each an input of its own, after any [Input].
+// KeyInput gives each key of an Each an input of its own, after any [Input]. Several add up.
 func KeyInput[V any](input func(key string) V) KeyOption {
 	return forKeys(func(s *keySettings) error {
-		s.input = func(key string) any { return input(key) }
+		s.inputs = append(s.inputs, func(key string) any { return input(key) })
 		return nil
 	})
 }
 
 // Results is [Result] for each key of an Each. Pass an empty map. Before any handler runs,
-// it gets a pointer for every key, including those to be removed. Write through the pointer,
+// it gets a pointer for every key, and for each that is to be removed until it is. Write through the pointer,
 // as in *byKey[key] = id: with [Parallel], handlers must not change the map itself. A key
 // that runs again, as for a new input, starts with its last result.
 func Results[V any](byKey map[string]*V) Option {

@@ -51,7 +51,7 @@ func (r *Run) checkRemovable(path, name, source string) error {
 		return rec.unfinished() && r.under.retryRequested(rec)
 	})
 	note := unrecordedPrefix + path
-	if _, unrecorded := r.tracker.unrecorded.Load(path); source == name && (unrecorded || r.records.get(note).State != "") {
+	if unrecorded, _ := r.tracker.unrecorded.Load(path); source == name && r.current().name == cleanupName && (unrecorded == true || r.records.get(note).State != "") {
 		r.records.put(note, &Record{State: Succeeded}) // The next process sees only the deletion.
 		source = path
 	}
@@ -61,9 +61,10 @@ func (r *Run) checkRemovable(path, name, source string) error {
 	return fmt.Errorf("step %q has no OnRemove, so keys that have left it are not recorded: give it one; a retry request removes those that are", source)
 }
 
-func (t *Tracker) noteUnrecorded(label string) {
-	if _, known := t.unrecorded.Load(label); !known {
-		t.unrecorded.Store(label, nil)
+// noteGroup remembers whether an EnsureEach has had no OnRemove in any call so far.
+func (t *Tracker) noteGroup(label string, unrecorded bool) {
+	if before, known := t.unrecorded.Load(label); !known || before == true && !unrecorded {
+		t.unrecorded.Store(label, unrecorded)
 	}
 }
 

@@ -70,7 +70,9 @@ func (r *Run) Do(ctx context.Context, body Handler) Outcome {
 	}
 	problem, open := r.root(ctx, &call{name: bodyName}, body)
 	if problem == nil && !open && !r.halted {
-		r.retireUncalled(ctx)
+		if r.retireUncalled(ctx); r.trail != nil {
+			r.trail.dropLeftKeys()
+		}
 	}
 	return r.outcome(problem)
 }

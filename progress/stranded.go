@@ -44,7 +44,11 @@ func holders(path []string, node any, wanted values) (paths [][]string) {
 	return paths
 }
 
-const maxHolders = 4
+const (
+	maxHolders = 4
+	// reasonOptional marks the note of a group that may be skipped.
+	reasonOptional = "Optional"
+)
 
 // preferLists leaves out a field that has the only key as its value, as an owner may, if a list has it too.
 func preferLists(root map[string]any, paths [][]string) [][]string {
@@ -66,10 +70,12 @@ func (g *group) noteListed(members []member) {
 		keys[i] = members[i].key
 	}
 	note := noRecord
-	if len(keys) > 0 && g.removable() && !g.optional && !inCleanup(g.name) {
+	if len(keys) > 0 && g.removable() && !inCleanup(g.name) {
 		root := g.run.desired()
 		if paths := holders(nil, root, valuesIn([]any{keys})); paths != nil {
-			note.State = Succeeded
+			if note.State = Succeeded; g.optional {
+				note.Reason = reasonOptional
+			}
 			note.Result, _ = encodeResult(preferLists(root, paths)) // Empty stands for all of the spec.
 		}
 	}
@@ -95,7 +101,7 @@ func (r *Run) checkListed(f *frame) {
 	notes := below(r.records.sorted, listedPrefix)
 	for i := range notes {
 		group := strings.TrimPrefix(notes[i].Name, listedPrefix)
-		if !r.called.has(group) && len(r.unlisted(group)) > 0 {
+		if notes[i].Reason != reasonOptional && !r.called.has(group) && len(r.unlisted(group)) > 0 {
 			_ = f.note(r.newStepError(group, stalled, reasonSkipped, fmt.Sprintf("step %q has keys to remove, but was skipped", group),
 				"call it on every pass, also with no keys, or Forget it to leave them in place"), true, false)
 		}

@@ -52,8 +52,8 @@ type Tracker struct {
 	secretKey *secretKey
 	mutex     sync.Mutex
 	carried   map[types.NamespacedName]carried // Only what is not zero.
-	// unrecorded has the label of each EnsureEach without OnRemove. Such a step leaves no record that
-	// could show RemoveAll its mistake.
+	// unrecorded is true for the label of an EnsureEach that has never had an OnRemove. Such a step leaves
+	// no record that could show RemoveAll its mistake.
 	unrecorded sync.Map
 }
 

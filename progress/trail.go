@@ -26,7 +26,8 @@ type trail struct {
 	time      int
 	listed    bool // This pass has added the steps that it has not reached.
 	changed   bool
-	back      []comeback // Of the steps that this pass has called.
+	back      []comeback          // Of the steps that this pass has called.
+	backKeys  map[string][]string // The same for keys: the steps that stand for their leaving, by value.
 }
 
 type departure struct {
@@ -60,7 +61,7 @@ func trailIn(note *Record) *trail {
 }
 
 func newTrail() *trail {
-	return &trail{unreached: map[string]int{}, left: map[string][]departure{}}
+	return &trail{unreached: map[string]int{}, left: map[string][]departure{}, backKeys: map[string][]string{}}
 }
 
 func (t *trail) depart(step, input string) {
@@ -100,16 +101,27 @@ func (t *trail) String() string {
 
 // undoes reports whether a step is back at the input that it had at the time, with values that the inputs have too.
 func (t *trail) undoes(since int, inputs []any) bool {
-	var has values
-	return slices.ContainsFunc(t.back, func(b comeback) bool {
-		i := slices.IndexFunc(t.left[b.step], func(d departure) bool { return d.time >= since })
-		if i < 0 || t.left[b.step][i].input != b.input {
-			return false
+	if len(t.back)+len(t.backKeys) == 0 {
+		return false
+	}
+	has := valuesFrom(inputs).Difference(zeroValues).Union(valuesIn(inputs)) // With the keys of maps.
+	leftWith := func(step, input string) bool {
+		i := slices.IndexFunc(t.left[step], func(d departure) bool { return d.time >= since })
+		return i >= 0 && t.left[step][i].input == input
+	}
+	for value := range has {
+		if slices.ContainsFunc(t.backKeys[value], func(step string) bool { return leftWith(step, leftInput) }) {
+			return true
 		}
-		if has == nil {
-			has = valuesFrom(inputs).Difference(zeroValues).Union(valuesIn(inputs)) // With the keys of maps.
-		}
-		return has.IsSuperset(b.values)
+	}
+	return slices.ContainsFunc(t.back, func(b comeback) bool { return leftWith(b.step, b.input) && has.IsSuperset(b.values) })
+}
+
+// dropLeftKeys is for a pass that has finished. A step that it has not reached may never be, and keys can leave without end.
+func (t *trail) dropLeftKeys() {
+	maps.DeleteFunc(t.left, func(_ string, departures []departure) bool {
+		t.changed = t.changed || departures[0].input == leftInput
+		return departures[0].input == leftInput
 	})
 }
 
@@ -232,7 +244,9 @@ func (g *group) reachMembers(members []member) {
 		c.become(&members[i])
 		g.run.pass(&c)
 		if step := stepID(c.name + removalSuffix); g.run.trail.left[step] != nil {
-			g.run.trail.back = append(g.run.trail.back, comeback{step, inputID(leftInput), valuesIn([]any{c.key})})
+			for value := range valuesIn([]any{c.key}) {
+				g.run.trail.backKeys[value] = append(g.run.trail.backKeys[value], step)
+			}
 		}
 	}
 }

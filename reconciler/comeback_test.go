@@ -375,6 +375,48 @@ func TestLateRemovalDoesNotUndoAKeyForTheSameResource(t *testing.T) {
 	}
 }
 
+func TestRemovalThatIsPutOffDoesNotUndoAKeyForTheSameResource(t *testing.T) {
+	for _, prefix := range []string{"size=", "size:"} {
+		f, tag := newFixture(t), ""
+		f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+			set := func(_ context.Context, key string) error { tag = key; return nil }
+			unset := func(context.Context, string) error { tag = ""; return nil }
+			return errors.Join(p.Ensure(ctx, "dns", f.step("dns")), p.Each(ctx, "tags", []string{prefix + w.Spec.Size}, set, progress.OnRemove(unset)))
+		}).Settle()
+		f.failing("dns", errBoom).Edit(resize("large"))
+		f.Advance(time.Minute)
+		f.failing("dns", nil).Settle()
+		assert.Equal(t, prefix+"large", tag)
+	}
+}
+
+func TestKeysThatAreNoPairsNeitherWaitNorRepeat(t *testing.T) {
+	for old, updated := range map[string]string{"cn=ann,dc=x": "cn=bob,dc=x", "https://a": "https://b", "arn:aws:a": "arn:aws:b"} {
+		f := newFixture(t).failing("remove "+old, errBoom)
+		f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+			return f.removable(ctx, p, "keys", w.Spec.Keys...)
+		}, withKeys(old)).Settle()
+		f.editAndRestart(withKeys(updated))
+		assert.Equal(t, 1, f.calls["add "+updated])
+		f.failing("remove "+old, nil).Settle()
+		assert.Equal(t, 1, f.calls["add "+updated])
+	}
+}
+
+func TestKeysThatHaveLeftAreNotKeptForAStepThatIsNoLongerCalled(t *testing.T) {
+	f := newFixture(t)
+	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		if err := f.removable(ctx, p, "keys", w.Spec.Keys...); err != nil || w.Generation > 1 {
+			return err
+		}
+		return p.Once(ctx, "migrate", f.step("migrate"), progress.Input("v1"))
+	}, withKeys("a")).Settle()
+	f.editAndRestart(withKeys("b"))
+	f.editAndRestart(withKeys("b", "c"))
+	f.editAndRestart(withKeys("d"))
+	assert.Empty(t, f.record("(unreached)"))
+}
+
 func TestLateRemovalRepeatsNoKeyThatWasDoneBeforeIt(t *testing.T) {
 	f := newFixture(t)
 	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {

@@ -10,7 +10,6 @@ import (
 	"time"
 	"unicode"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/headway/headway/internal/shape"
@@ -24,7 +23,8 @@ import (
 //	return client.Status().Update(ctx, obj)
 //
 // One that leaves its writes to the pass must lose nothing, least of all an ID. Until a function has shown
-// which kind it is, the pass discards only values that the function can work out again.
+// which kind it is, the pass discards only values that the function can work out again, and only after an
+// error. Beside a requeue such a value may say that work has begun, which would then begin again without end.
 
 // doneMarker matches the names of fields that say which work is done, and hold nothing else.
 var doneMarker = regexp.MustCompile(`(?i:hash|checksum|digest|fingerprint|generation)$|MAC$|^(?:lastA|a)pplied`)
@@ -32,32 +32,15 @@ var doneMarker = regexp.MustCompile(`(?i:hash|checksum|digest|fingerprint|genera
 // unwanted returns the fields that a call has changed, and would not have had saved.
 func (p *pass[T]) unwanted(delay time.Duration, err error) []string {
 	failed, decides := isFailure(err), p.r.ownWrites.decides()
-	requeuedUnwritten := (delay > 0 || err != nil) && p.copy.Fetched() == ""
-	if p.r.ownWrites.leaves.Load() || !failed && !requeuedUnwritten {
+	if requeued := delay > 0 || err != nil; p.r.ownWrites.leaves.Load() || !failed && (!requeued || !decides || p.copy.Fetched() != "") {
 		return nil
 	}
 	return slices.DeleteFunc(p.changedFields(p.copy.Start()), func(name string) bool {
-		switch writer := p.otherWriter(`"f:` + name + `"`); {
-		case failed && (decides || doneMarker.MatchString(name)):
+		if failed && decides || doneMarker.MatchString(name) {
 			return false
-		case !decides && (writer == nil || !failed && !p.stillWrites(writer)):
-			return true
 		}
-		return !doneMarker.MatchString(name) && !p.followsFromSpec(name)
+		return !decides && !p.othersWrote(`"f:`+name+`"`) || !p.followsFromSpec(name)
 	})
-}
-
-// stillWrites reports whether a field manager has been at work beside the library, rather than before the
-// author left its writes to the pass.
-func (p *pass[T]) stillWrites(manager *metav1.ManagedFieldsEntry) bool {
-	const sameCall = 5 * time.Second
-	ready := p.found.Ready
-	return p.stillUnready() || ready != nil && (manager.Time == nil || manager.Time.Add(sameCall).After(ready.LastTransitionTime.Time))
-}
-
-// stillUnready reports whether an earlier pass has judged this generation, and found it not ready.
-func (p *pass[T]) stillUnready() bool {
-	return p.found.Judges(p.generation()) && p.found.Ready.Status != metav1.ConditionTrue
 }
 
 // followsFromSpec reports whether a call has only dropped values from a field, or added ones that are made

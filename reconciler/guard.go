@@ -61,11 +61,11 @@ func (p *pass[T]) callUnobserved(ctx context.Context) (wording *metav1.Condition
 	undo := sync.OnceFunc(p.r.rules.Backdate(p.copy.Object()))
 	defer undo() // After a panic.
 	err = p.callPastFinalizer(ctx)
-	observed, _ := p.copy.Status().ObservedGeneration()
+	wroteBack := p.copy.Fetched() != "" && p.r.rules.Backdated(p.copy.Object())
 	if undo(); err == nil {
 		wording, err = p.judgeStatus()
 	}
-	if wroteBack := p.copy.Fetched() != "" && observed != p.generation(); wroteBack && (err != nil || p.handle.run.Outcome().Err != nil) {
+	if wroteBack && (err != nil || p.handle.run.Outcome().Err != nil) {
 		p.r.ownWrites.whileUnready.Store(true)
 	}
 	return wording, err
@@ -90,6 +90,11 @@ func (p *pass[T]) mayBeGuarded(endsReady bool) bool {
 		return false
 	}
 	return p.handle.run.Rewind() || endsReady && p.found.Ready.Status != metav1.ConditionTrue && !p.handle.used.Load() && p.copy.Untouched()
+}
+
+// stillUnready reports whether an earlier pass has judged this generation, and found it not ready.
+func (p *pass[T]) stillUnready() bool {
+	return p.found.Judges(p.generation()) && p.found.Ready.Status != metav1.ConditionTrue
 }
 
 // workIsOpen reports whether the stored verdict is that the function has not finished this generation.

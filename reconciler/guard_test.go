@@ -3,11 +3,13 @@ package reconciler_test
 import (
 	"context"
 	"errors"
+	"maps"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/headway/headway/conditions"
@@ -168,17 +170,29 @@ func TestGuardInsideAHandlerHidesNoWork(t *testing.T) {
 	}
 }
 
-func TestFunctionThatUpdatesItsStatusWhileStalledComesToRest(t *testing.T) {
-	for how, write := range writers {
-		t.Run(how, func(t *testing.T) {
-			f := newFixture(t)
-			f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
-				return p.Ensure(ctx, "check", func(ctx context.Context) error {
-					return errors.Join(retry.Terminal(errBoom), write(ctx, f.Client(), w, func(w widget) { w.Status.ID = "bad" }))
-				})
-			}).requireQuiet()
-			f.expect(kstatus.Failed, "boom")
-		})
+func TestFunctionThatUpdatesItsStatusWhileItIsUnfinishedComesToRest(t *testing.T) {
+	all := maps.Clone(writers)
+	all["with a stamp"] = func(ctx context.Context, c client.Client, w widget, edit func(widget)) error {
+		w.Status.ObservedGeneration = w.Generation
+		return writers["by an update"](ctx, c, w, edit)
+	}
+	all["by an update of a copy"] = func(ctx context.Context, c client.Client, w widget, edit func(widget)) error {
+		return writers["by an update"](ctx, c, w.DeepCopy(), edit)
+	}
+	for how, write := range all {
+		for want, err := range map[kstatus.Status]error{kstatus.Failed: retry.Terminal(errBoom), kstatus.InProgress: retry.Waiting(errBoom)} {
+			t.Run(how+", "+string(want), func(t *testing.T) {
+				f := newFixture(t)
+				f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+					if err := write(ctx, f.Client(), w, func(w widget) { w.Status.ID = "bad" }); err != nil {
+						return err
+					}
+					return p.Ensure(ctx, "check", func(context.Context) error { return err })
+				}, func(w widget) { w.Status.ID = "bad" }).Edit(recolor)
+				f.requireQuiet()
+				f.expect(want, "boom")
+			})
+		}
 	}
 }
 

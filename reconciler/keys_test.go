@@ -261,3 +261,14 @@ func TestNewInputReopensAFailedRemovalAndRepeatsNoneOfIt(t *testing.T) {
 		})
 	}
 }
+
+func TestKeyInputsAddUp(t *testing.T) {
+	f := newFixture(t)
+	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		return p.Each(ctx, "keys", w.Spec.Keys, f.eachKey("add "),
+			progress.KeyInput(func(string) string { return w.Spec.Size }), progress.KeyInput(func(string) string { return w.Spec.Color }))
+	}, withKeys("a")).Settle()
+	f.editAndRestart(resize("large"))
+	f.editAndRestart(recolor)
+	assert.Equal(t, 3, f.calls["add a"])
+}

@@ -177,6 +177,6 @@ func TestInputThatJSONWouldNotSeeIsRefused(t *testing.T) {
 			p.Once(ctx, "by pointer", f.step("by pointer"), progress.Input(&serial{}, []serial{{}})),
 		)
 	}).Settle()
-	f.expect(kstatus.Failed, "big.Int has no exported field")
+	f.expect(kstatus.Failed, "big.Int has data in an unexported field")
 	assert.Equal(t, map[string]int{"by pointer": 1}, f.calls)
 }

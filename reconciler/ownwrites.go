@@ -36,15 +36,11 @@ func (p *pass[T]) changedFields(other T) []string {
 	return slices.DeleteFunc(status.Differing(p.copy.Object(), other), func(name string) bool { return name == "observedGeneration" })
 }
 
-// otherWriter returns a manager other than the library that has fields in the status, with the text among their names, or nil.
-func (p *pass[T]) otherWriter(text string) *metav1.ManagedFieldsEntry {
-	all := p.copy.Start().GetManagedFields()
-	for i := range all {
-		if e := &all[i]; e.Subresource == "status" && e.Manager != p.r.opts.Name && (text == "" || e.FieldsV1 != nil && strings.Contains(e.FieldsV1.String(), text)) {
-			return e
-		}
-	}
-	return nil
+// othersWrote reports whether a manager other than the library has fields in the status, with the text among their names.
+func (p *pass[T]) othersWrote(text string) bool {
+	return slices.ContainsFunc(p.copy.Start().GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool {
+		return e.Subresource == "status" && e.Manager != p.r.opts.Name && (text == "" || e.FieldsV1 != nil && strings.Contains(e.FieldsV1.String(), text))
+	})
 }
 
 // learnFromSave takes in who got a wrapped function's changes to the server.
@@ -131,7 +127,7 @@ func (p *pass[T]) afterWrapped(v verdict.Verdict) time.Duration {
 // writesCopies reports whether the function may have written the status through a copy of
 // the object, which only a live read can show.
 func (p *pass[T]) writesCopies() bool {
-	return p.r.ownWrites.onCopies.Load() || p.copy.Fetched() == "" && p.otherWriter("") != nil
+	return p.r.ownWrites.onCopies.Load() || p.copy.Fetched() == "" && p.othersWrote("")
 }
 
 // unseenWrite reports whether the server's status has changed behind a wrapped function's copy,

@@ -208,27 +208,25 @@ func TestMarkThatAFunctionDoesNotSaveBesideARequeueStaysUnsaved(t *testing.T) {
 		return delay, err
 	}).Settle()
 	f.failing("apply", errBoom).Edit(resize("large"))
-	for range 2 {
-		assert.Equal(t, "small", f.Advance(time.Minute).Status.Size)
-		f.expect(kstatus.InProgress)
-		f.Restart()
-	}
+	assert.Equal(t, "small", f.Advance(time.Minute).Status.Size)
+	f.expect(kstatus.InProgress)
 	f.failing("apply", nil)
 	assert.Equal(t, "large", f.Advance(time.Minute).Status.Size)
 	assert.Equal(t, 2, f.calls["announce"])
 }
 
-func TestFirstCallOfAProcessSavesAMarkBesideARequeueOnlyIfTheFunctionsWritesAreGone(t *testing.T) {
-	for age, want := range map[time.Duration]string{0: "large", time.Hour: "small"} {
-		f := newFixture(t)
-		f.adopt(func(_ context.Context, w widget) (time.Duration, error) {
-			w.Status.Size = w.Spec.Size
-			return time.Minute, nil
-		}, writtenBefore, func(w widget) {
-			wrapped := metav1.NewTime(f.Clock().Now())
-			w.Status.Conditions = []metav1.Condition{{Type: "Ready", Status: "True", Reason: "Succeeded", ObservedGeneration: 7, LastTransitionTime: wrapped}}
-			w.ManagedFields[0].Time = &metav1.Time{Time: wrapped.Add(-age)}
-		})
-		assert.Equal(t, want, f.Advance(0).Status.Size)
-	}
+func TestFunctionWhoseWritesAreGoneWorksOffAListAfterAWait(t *testing.T) {
+	f := newFixture(t).failing("wait", errBoom)
+	f.adopt(func(ctx context.Context, w widget) (time.Duration, error) {
+		if len(w.Status.Items) == 0 {
+			return 0, nil
+		}
+		if f.fail["wait"] == nil {
+			_ = f.step(w.Status.Items[0])(ctx)
+			w.Status.Items = w.Status.Items[1:]
+		}
+		return 10 * time.Second, nil
+	}, writtenBefore).Advance(time.Minute)
+	f.failing("wait", nil).Settle()
+	assert.Equal(t, []int{1, 1}, []int{f.calls["ann"], f.calls["bob"]})
 }

@@ -2,12 +2,14 @@ package reconciler_test
 
 import (
 	"context"
+	"errors"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/headway/headway/kstatus"
 	"github.com/headway/headway/progress"
@@ -143,4 +145,91 @@ func TestSkippingARunningOperationIsANamedError(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestRemoveAllInARemovalIsNotTakenForAnotherStepOfItsName(t *testing.T) {
+	f := newFixture(t)
+	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		return errors.Join(p.EnsureEach(ctx, "users", []string{"admin"}, f.eachKey("check ")),
+			p.Each(ctx, "databases", w.Spec.Keys, func(ctx context.Context, _ string) error {
+				return p.Each(ctx, "users", nil, f.eachKey("add "), progress.OnRemove(f.eachKey("remove ")))
+			}, progress.OnRemove(func(ctx context.Context, _ string) error {
+				return p.RemoveAll(ctx, "users", f.eachKey("remove "))
+			})))
+	}, withKeys("a")).Settle()
+	f.Edit(withKeys())
+	f.Advance(time.Minute)
+	assert.Equal(t, metav1.ConditionTrue, f.condition("Ready").Status, f.condition("Ready").Message)
+}
+
+func TestObjectWithoutOnRemoveHoldsUpNoOthersDeletion(t *testing.T) {
+	f := newFixture(t)
+	f.opts.Cleanup = func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		if w.Spec.Size == "retain" {
+			return nil
+		}
+		if err := p.RemoveAll(ctx, "users", f.eachKey("remove ")); err != nil {
+			return err
+		}
+		return p.Once(ctx, "delete", f.step("delete"))
+	}
+	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		if w.Spec.Size == "retain" {
+			return p.EnsureEach(ctx, "users", w.Spec.Keys, f.eachKey("add "))
+		}
+		return p.EnsureEach(ctx, "users", w.Spec.Keys, f.eachKey("add "), progress.OnRemove(f.eachKey("remove ")))
+	}, withKeys("a")).Settle()
+	other := newWidget(resize("retain"), func(w widget) { w.Name = "other" })
+	require.NoError(t, f.Client().Create(t.Context(), other))
+	f.Settle()
+	f.failing("delete", errBoom).Delete()
+	f.Advance(time.Second)
+	f.failing("delete", nil)
+	if w := f.Advance(time.Hour); w != nil {
+		t.Errorf("still there: %s", f.condition("Ready").Message)
+	}
+}
+
+func TestSettleRepeatsNoStepBeforeIt(t *testing.T) {
+	f, done := newFixture(t), false
+	op := progress.Operation[string]{
+		Start: func(context.Context, progress.Tokens[string]) (string, error) { return "op", nil },
+		Poll:  func(context.Context, string) (bool, error) { return done, nil },
+	}
+	f.opts.Cleanup = func(ctx context.Context, p *reconciler.Pass, _ widget) error {
+		return p.RemoveAll(ctx, "db/volumes", func(ctx context.Context, key string) error {
+			if err := p.Once(ctx, "notify", f.step("notify")); err != nil {
+				return err
+			}
+			if _, err := reconciler.Settle(ctx, p, "create", op); err != nil {
+				return err
+			}
+			return p.Once(ctx, "delete", f.step("delete"))
+		})
+	}
+	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		return p.Ensure(ctx, "db", func(ctx context.Context) error {
+			return p.Each(ctx, "volumes", w.Spec.Keys, func(ctx context.Context, _ string) error {
+				_, err := reconciler.Operate(ctx, p, "create", op)
+				return err
+			}, progress.OnRemove(f.eachKey("remove ")))
+		})
+	}, withKeys("a", "b", "c")).Advance(time.Minute)
+	f.Delete()
+	f.Advance(time.Minute)
+	done = true
+	assert.Nil(t, f.Advance(time.Hour))
+	assert.Equal(t, 3, f.calls["notify"])
+	assert.Equal(t, 3, f.calls["delete"])
+}
+
+func TestOptionalKeyThatLeavesTheSpecIsRemovedBesideAFailingStep(t *testing.T) {
+	f := newFixture(t)
+	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		return errors.Join(p.Ensure(ctx, "dns", f.step("dns")),
+			p.Each(ctx, "users", w.Spec.Keys, f.eachKey("add "), progress.OnRemove(f.eachKey("remove ")), progress.Optional()))
+	}, withKeys("ann", "bob")).Settle()
+	f.failing("dns", errBoom).Edit(withKeys("ann"))
+	f.Advance(time.Hour)
+	assert.Equal(t, 1, f.calls["remove bob"])
 }

@@ -57,7 +57,8 @@ func (p *pass[T]) callWrapped(ctx context.Context, f func(context.Context, T) (t
 		}
 	}
 	if main {
-		habits.Prepare(obj, p.noEvidence(), func() bool { return p.otherWriter(`"f:observedGeneration"`) != nil })
+		habits.Prepare(obj, p.noEvidence(), func() bool { return p.othersWrote(`"f:observedGeneration"`) })
+		habits.ShowOwnReady(obj, p.deleting() || p.r.opts.ReadyWhen != nil)
 	}
 	delay, err := f(ctx, obj)
 	if main {
@@ -99,6 +100,9 @@ func (p *pass[T]) judgeWrapped(answer verdict.Answer) (err error) {
 		}
 	}
 	quiet := len(p.changedFields(p.copy.Start())) == 0
+	if err == nil && quiet && p.r.opts.ReadyWhen == nil {
+		err = habits.Unstamped()
+	}
 	if doubt == nil && (p.mayHavePrepared(obj, quiet) || p.mayHavePrepared(p.session.Object(), quiet)) {
 		if doubt = habits.Prepared(); doubt != nil {
 			doubt = cmp.Or(err, doubt)
@@ -166,6 +170,13 @@ func (p *pass[T]) own() *verdict.Own {
 	own := p.memory.ensureHabits().Own(p.copy.Object())
 	p.memory.habits.Withhold(own, p.erasing())
 	return own
+}
+
+// fightsOverReady reports whether a function that has written the status has put its own Ready back over
+// the library's, with no backoff to end that. During deletion, a leak would be worse than a loop.
+func (p *pass[T]) fightsOverReady(v *verdict.Verdict) bool {
+	putBack := v.Own.Ready != nil && p.found.Ready != nil && p.found.Ready.Status != v.Own.Ready.Status
+	return putBack && v.Outcome != nil && retry.Classify(v.Outcome).Class != retry.ClassTransient && !p.deleting() && p.r.opts.ReadyWhen == nil
 }
 
 // wakeOnEvent ends a wrapped function's backoff, as any event did before it was wrapped. The

@@ -304,3 +304,20 @@ func TestFunctionThatAlwaysResyncsIsReadyAfterAnEditWhileTheControllerIsDown(t *
 		f.expect(kstatus.Current)
 	}
 }
+
+func TestReadyFollowsTheRequeueOfTheLastSuccessButNotItsJitter(t *testing.T) {
+	for _, delay := range []time.Duration{0, 24 * time.Hour} {
+		f := newFixture(t)
+		f.adopt(func(_ context.Context, w widget) (time.Duration, error) {
+			say(w, "Available", "True")
+			return delay + delay/300*time.Duration(f.calls["body"]%20), nil
+		}).Advance(time.Minute)
+		delay = 5 * time.Minute
+		f.Restart()
+		f.requireQuiet()
+		f.Restart()
+		f.Edit(recolor)
+		f.Advance(time.Minute)
+		f.expect(kstatus.Current)
+	}
+}

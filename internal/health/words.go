@@ -36,7 +36,7 @@ func rank(conditionType string) int {
 var (
 	goodEndings = []string{"Ready", "Available", "Healthy", "Synced", "Succeeded", "Reconciled", "Deployed", "Installed", "Accepted",
 		"Success", "Successful", "Valid", "Provisioned", "Configured", "Applied", "Initialized", "Resolved", "Created",
-		"Found", "Validated", "Verified", "Authenticated", "Connected", "Reachable", "Met", "Satisfied"}
+		"Validated", "Verified", "Authenticated", "Connected", "Reachable", "Satisfied", "SecretFound", "DependenciesMet"}
 	badEndings = []string{"Degraded", "Failed", "Failure", "Error", "Unhealthy", "Unavailable", "Progressing", "InProgress", "Pending"}
 )
 
@@ -89,7 +89,7 @@ func failsAsPart(c *metav1.Condition) bool {
 			return IsTrue(c) != negates(part)
 		}
 	}
-	return !IsTrue(c) && slices.ContainsFunc([]string{"Failed", "Failure", "Error", "NotFound", "Missing", "Invalid"}, func(ending string) bool {
+	return !IsTrue(c) && slices.ContainsFunc([]string{"Failed", "Failure", "Error"}, func(ending string) bool {
 		part, ok := strings.CutSuffix(c.Reason, ending)
 		return ok && !negates(part)
 	})

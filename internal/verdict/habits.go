@@ -22,6 +22,8 @@ type Habits struct {
 	advanced bool
 	// claimed is set if the function has set it itself since its last success.
 	claimed bool
+	// stamps is set once it has set the field in its copy, for any generation.
+	stamps bool
 	// stampsFailures is set if it may return early on a value that it has set in a call that failed.
 	stampsFailures bool
 	// before is the server's from before this generation, and onServer the one that the last call began
@@ -45,7 +47,7 @@ type Habits struct {
 	// written is the last Ready that the library wrote. A function may word a Ready and its cause
 	// as the library does, so replaced is the last such Ready of unknown origin that it wrote over.
 	written, replaced words
-	// overruled is the function's Ready, while the one on the server says otherwise on account of ReadyWhen.
+	// overruled is the function's Ready, while the library's on the server says otherwise.
 	overruled *metav1.Condition
 	// leftover is positive evidence without a stamp that dates from an older generation, and
 	// looks is how often the function has run since.
@@ -89,7 +91,7 @@ func (h *Habits) Prepare(obj shape.Object, ignore health.Ignore, stamped func() 
 	observed, _ := view.ObservedGeneration()
 	ready, cause := readyAndCause(obj)
 	if first || h.generation != generation {
-		next := Habits{generation: generation, observed: observed, ready: h.ready, written: h.written, overruled: h.overruled, goesFurther: h.goesFurther, resync: h.resync}
+		next := Habits{generation: generation, observed: observed, ready: h.ready, written: h.written, overruled: h.overruled, stamps: h.stamps, goesFurther: h.goesFurther, resync: h.resync}
 		if first {
 			next.resync = resyncIn(ready, cause)
 		}
@@ -131,18 +133,6 @@ func (h *Habits) Prepare(obj shape.Object, ignore health.Ignore, stamped func() 
 	if observed != generation && (!h.advanced || h.trust >= confirming) && mirrors(ready, cause) && !h.given.sameText(h.ready) {
 		restamp(obj, mainTypes[:1], generation, generation-1)
 	}
-	if h.overruled != nil && h.given.sameText(h.written) { // It may keep its state there.
-		view.PutCondition(*h.overruled)
-		h.given = wordsOf(h.overruled)
-	}
-}
-
-// Overrule notes that a verdict has been saved which need not agree with the function's Ready. If it
-// does not, and the function has not failed, its copy keeps showing its own.
-func (h *Habits) Overrule(stored shape.Object, own *Own) {
-	if h.overruled = nil; own.Ready != nil && !h.last.Failed && conditions.IsReady(stored) != (own.Ready.Status == metav1.ConditionTrue) {
-		h.overruled = own.Ready
-	}
 }
 
 // Note takes in the copy as the function has left it, and gives it back the observedGeneration
@@ -153,7 +143,7 @@ func (h *Habits) Note(obj, stored shape.Object, kept bool) {
 	observed, _ := view.ObservedGeneration()
 	onServer, _ := server.ObservedGeneration()
 	if h.shown != h.generation && (observed == h.generation && kept || onServer == h.generation && !h.advanced) {
-		h.observed, h.claimed = h.generation, true
+		h.observed, h.claimed, h.stamps = h.generation, true, h.stamps || observed == h.generation && onServer != h.generation
 	}
 	if h.trust >= confirming && h.onServer != h.generation && (onServer == h.generation || h.claimed && h.shown != h.generation) {
 		h.trust = trusted // It has advanced the field by itself.
@@ -166,7 +156,7 @@ func (h *Habits) Note(obj, stored shape.Object, kept bool) {
 	}
 	ready, cause := readyAndCause(obj)
 	if h.erased = h.given != (words{}) && cause == nil && ready == nil; ready == nil {
-		h.ready = words{}
+		h.ready, h.overruled = words{}, nil
 	}
 	now, mirrored := wordsOf(ready), mirrors(ready, cause)
 	restamped := now.sameText(h.given) && !now.sameText(h.ready) && (mirrored || isLibrarysSuccess(ready)) // As by a loop over all conditions.

@@ -86,6 +86,16 @@ func (m Mode) Backdate(obj shape.Object) (undo func()) {
 	}
 }
 
+// Backdated reports whether any part of obj's verdict is for the generation before.
+func (m Mode) Backdated(obj shape.Object) bool {
+	view, _ := shape.StatusOf(obj)
+	observed, _ := view.ObservedGeneration()
+	return observed != obj.GetGeneration() || slices.ContainsFunc(m.Own(), func(conditionType string) bool {
+		c := conditionOf(obj, conditionType)
+		return c != nil && c.ObservedGeneration != obj.GetGeneration()
+	})
+}
+
 // restamp changes the generation that conditions name.
 func restamp(obj shape.Object, conditionTypes []string, from, to int64) {
 	view, _ := shape.StatusOf(obj)

@@ -75,6 +75,18 @@ func (h *Habits) Confirm(c Call, ready func() bool) error {
 	return nil
 }
 
+var errUnstamped = retry.Waiting(errors.New("the reconciler has set status.observedGeneration for an earlier spec, but has done nothing about this one"+overruled),
+	retry.Reason(reasonNotReady))
+
+// Unstamped returns an error for a call that has changed nothing, if the function says by observedGeneration
+// which spec it has dealt with. A success would advance that field, and the function may return early on it.
+func (h *Habits) Unstamped() error {
+	if h.stamps && h.observed != h.generation {
+		return errUnstamped
+	}
+	return nil
+}
+
 // Refused reports whether a call has failed because the schema refuses the -1 that the function was
 // shown as observedGeneration. It is shown zero from then on.
 func (h *Habits) Refused(err error) bool {

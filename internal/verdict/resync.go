@@ -57,6 +57,11 @@ func delayIn(message, opening string) time.Duration {
 	return 0
 }
 
+// like allows for jitter, so that it costs no write.
+func (r resync) like(other resync) bool {
+	return r.none == other.none && (r.delay == 0 || max(r.delay, other.delay)/2 <= min(r.delay, other.delay))
+}
+
 // success returns the message of Ready.
 func (r resync) success() string {
 	switch {

@@ -24,7 +24,7 @@ func (s Stored) Judges(generation int64) bool { return s.Ready != nil && s.Gener
 
 // Shows reports whether v is a plain success for the generation, and stored just as it would be written.
 func (s Stored) Shows(v *Verdict, generation int64) bool {
-	return s.Success && s.Generation == generation && v.Scope == Final && v.Outcome == nil && v.Wording == nil && (v.Own == nil || v.Own.Ready == nil || wordsOf(v.Own.Ready) == wordsOf(s.Ready))
+	return s.Success && s.Generation == generation && v.Scope == Final && v.Outcome == nil && v.Wording == nil && (v.Own == nil || v.Own.words(s.Ready))
 }
 
 // Stored returns obj's verdict.

@@ -184,6 +184,14 @@ type Own struct {
 	resync resync
 }
 
+// words reports whether a stored True Ready is worded as a success would be now.
+func (o *Own) words(ready *metav1.Condition) bool {
+	if o.Ready != nil {
+		return wordsOf(o.Ready) == wordsOf(ready)
+	}
+	return !isLibrarysSuccess(ready) || o.resync.like(resyncIn(ready, nil))
+}
+
 func (o *Own) of(conditionType string) *metav1.Condition {
 	for _, c := range [...]*metav1.Condition{o.Ready, o.Cause} {
 		if c != nil && c.Type == conditionType {

@@ -1,0 +1,110 @@
+package reconciler_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/headway/headway/kstatus"
+	"github.com/headway/headway/retry"
+)
+
+func saysReady(w widget) bool { return meta.IsStatusConditionTrue(w.Status.Conditions, "Ready") }
+
+// keepsStateInReady creates unless its Ready is True, and destroys only if it is. The other
+// function is called after each piece of work.
+func (f *fixture) keepsStateInReady(after func(context.Context, widget) error) legacy {
+	return func(ctx context.Context, w widget) (time.Duration, error) {
+		switch {
+		case w.DeletionTimestamp != nil:
+			if saysReady(w) {
+				if err := errors.Join(f.step("destroy")(ctx), after(ctx, w)); err != nil {
+					return 0, err
+				}
+				f.calls["destroyed"]++
+			}
+			controllerutil.RemoveFinalizer(w, "example.com/own")
+			return 0, f.Client().Update(ctx, w)
+		case controllerutil.AddFinalizer(w, "example.com/own"):
+			return 0, f.Client().Update(ctx, w)
+		case !saysReady(w):
+			f.calls["create"]++
+			say(w, "Ready", "True")
+			return 0, f.Client().Status().Update(ctx, w)
+		}
+		return 0, errors.Join(f.step("sync")(ctx), after(ctx, w))
+	}
+}
+
+func TestFunctionKeepsSeeingItsOwnReadyThroughErrorsAndDeletion(t *testing.T) {
+	for _, updates := range []bool{false, true} {
+		f := newFixture(t)
+		f.adopt(f.keepsStateInReady(func(ctx context.Context, w widget) error {
+			if !updates {
+				return nil
+			}
+			return f.Client().Status().Update(ctx, w)
+		})).Settle()
+		f.Restart()
+		f.failing("sync", errBoom).poke()
+		assert.False(t, saysReady(f.Advance(time.Minute)))
+		f.expect(kstatus.InProgress, "boom")
+		assert.Less(t, f.calls["sync"], 15)
+		f.failing("sync", nil).Settle()
+		f.expect(kstatus.Current)
+
+		f.failing("destroy", errBoom).Delete()
+		assert.False(t, saysReady(f.Advance(time.Minute)))
+		require.Nil(t, f.failing("destroy", nil).Settle())
+		assert.Equal(t, []int{1, 1}, []int{f.calls["create"], f.calls["destroyed"]})
+	}
+}
+
+func TestFunctionThatWritesItsOwnReadyBackComesToRest(t *testing.T) {
+	for _, err := range []error{retry.Terminal(errBoom), retry.Waiting(errBoom)} {
+		f := newFixture(t)
+		f.adopt(func(ctx context.Context, w widget) (time.Duration, error) {
+			if f.fail["body"] == nil {
+				say(w, "Ready", "True")
+			}
+			return 0, errors.Join(f.fail["body"], f.Client().Status().Update(ctx, w))
+		}).Settle()
+		f.failing("body", err).poke()
+		f.requireQuiet()
+		assert.False(t, saysReady(f.Object()))
+	}
+}
+
+func TestReadyThatAnErrorKeptFromBeingSavedIsNotShown(t *testing.T) {
+	f := newFixture(t).failing("work", errBoom)
+	f.adopt(func(ctx context.Context, w widget) (time.Duration, error) {
+		if saysReady(w) {
+			return 0, nil
+		}
+		say(w, "Ready", "True")
+		return 0, f.step("work")(ctx)
+	}).Advance(time.Minute)
+	assert.NotContains(t, f.verdicts(), kstatus.Current)
+}
+
+func TestFunctionThatStampsItsWorkAndWaitsInSilenceLosesNoEdit(t *testing.T) {
+	f := newFixture(t)
+	f.adopt(func(ctx context.Context, w widget) (time.Duration, error) {
+		if w.Status.ObservedGeneration == w.Generation || f.fail["secret"] != nil {
+			return 0, nil
+		}
+		w.Status.ObservedGeneration, w.Status.Size = w.Generation, w.Spec.Size
+		return 0, f.Client().Status().Update(ctx, w)
+	}).Settle()
+	f.failing("secret", errBoom).Edit(resize("large"))
+	f.Advance(time.Minute)
+	f.expect(kstatus.InProgress, "has done nothing about this one")
+	assert.Equal(t, "large", f.failing("secret", nil).Settle().Status.Size)
+	f.expect(kstatus.Current)
+}
