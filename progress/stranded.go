@@ -46,8 +46,8 @@ func holders(path []string, node any, wanted values) (paths [][]string) {
 
 const (
 	maxHolders = 4
-	// reasonOptional marks the note of a group that may be skipped.
-	reasonOptional = "Optional"
+	// mayBeSkipped is the cause in the note of an optional group.
+	mayBeSkipped = "optional"
 )
 
 // preferLists leaves out a field that has the only key as its value, as an owner may, if a list has it too.
@@ -74,7 +74,7 @@ func (g *group) noteListed(members []member) {
 		root := g.run.desired()
 		if paths := holders(nil, root, valuesIn([]any{keys})); paths != nil {
 			if note.State = Succeeded; g.optional {
-				note.Reason = reasonOptional
+				note.Cause = mayBeSkipped
 			}
 			note.Result, _ = encodeResult(preferLists(root, paths)) // Empty stands for all of the spec.
 		}
@@ -101,7 +101,7 @@ func (r *Run) checkListed(f *frame) {
 	notes := below(r.records.sorted, listedPrefix)
 	for i := range notes {
 		group := strings.TrimPrefix(notes[i].Name, listedPrefix)
-		if notes[i].Reason != reasonOptional && !r.called.has(group) && len(r.unlisted(group)) > 0 {
+		if notes[i].Cause != mayBeSkipped && !r.called.has(group) && len(r.unlisted(group)) > 0 {
 			_ = f.note(r.newStepError(group, stalled, reasonSkipped, fmt.Sprintf("step %q has keys to remove, but was skipped", group),
 				"call it on every pass, also with no keys, or Forget it to leave them in place"), true, false)
 		}

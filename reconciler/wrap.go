@@ -57,6 +57,9 @@ func (p *pass[T]) callWrapped(ctx context.Context, f func(context.Context, T) (t
 		}
 	}
 	if main {
+		if habits.Premature(obj) && !p.deleting() {
+			p.r.rules.Backdate(obj)
+		}
 		habits.Prepare(obj, p.noEvidence(), func() bool { return p.othersWrote(`"f:observedGeneration"`) })
 		habits.ShowOwnReady(obj, p.deleting() || p.r.opts.ReadyWhen != nil)
 	}
@@ -85,6 +88,11 @@ func (p *pass[T]) callWrapped(ctx context.Context, f func(context.Context, T) (t
 	case !main || p.deleting():
 		return cmp.Or(err, answer.Plain())
 	case err != nil:
+		if errors.Is(err, verdict.ErrRequeue) { // It names no cause, and the function's own Ready may.
+			if own := verdict.OwnFalse(obj, habits.Own(obj), 0); own != nil && !retry.IsTerminal(own) {
+				err = own
+			}
+		}
 		return cmp.Or(habits.Confirm(verdict.Call{Failed: true}, nil), err)
 	}
 	return p.judgeWrapped(answer)

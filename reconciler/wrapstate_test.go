@@ -3,14 +3,17 @@ package reconciler_test
 import (
 	"context"
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	"github.com/headway/headway/internal/verdict"
 	"github.com/headway/headway/kstatus"
 	"github.com/headway/headway/retry"
 )
@@ -107,4 +110,44 @@ func TestFunctionThatStampsItsWorkAndWaitsInSilenceLosesNoEdit(t *testing.T) {
 	f.expect(kstatus.InProgress, "has done nothing about this one")
 	assert.Equal(t, "large", f.failing("secret", nil).Settle().Status.Size)
 	f.expect(kstatus.Current)
+}
+
+func TestEditInTheMiddleOfACallIsNotTakenForDone(t *testing.T) {
+	for _, stamps := range []string{"Ready", "the field", "Ready and the field"} {
+		f, applied := newFixture(t), ""
+		f.adopt(func(ctx context.Context, w widget) (time.Duration, error) {
+			ready := meta.FindStatusCondition(w.Status.Conditions, "Ready")
+			if w.Status.ObservedGeneration == w.Generation || saysReady(w) && ready.ObservedGeneration == w.Generation {
+				return 0, nil
+			}
+			if applied = w.Spec.Size; applied == "medium" {
+				f.Edit(resize("large"))
+			}
+			before := w.DeepCopy()
+			w.Status.Count++
+			require.NoError(t, f.Client().Status().Patch(ctx, w, client.MergeFrom(before))) // The answer has the new spec.
+			if strings.Contains(stamps, "Ready") {
+				setCondition("Ready", "Mine")(w)
+			}
+			if strings.Contains(stamps, "field") {
+				w.Status.ObservedGeneration = w.Generation
+			}
+			return 0, f.Client().Status().Update(ctx, w)
+		}).Settle()
+		f.Edit(resize("medium"))
+		f.Settle()
+		f.expect(kstatus.Current)
+		assert.Equal(t, "large", applied, stamps)
+		f.requireQuiet()
+	}
+}
+
+func TestRequeueWithoutADelayKeepsTheCauseInTheFunctionsReady(t *testing.T) {
+	f := newFixture(t)
+	f.adopt(func(_ context.Context, w widget) (time.Duration, error) {
+		say(w, "Ready", "False")
+		return 0, verdict.ErrRequeue
+	}).requireQuiet()
+	f.expect(kstatus.InProgress, "it is False")
+	assert.Equal(t, "Mine", f.condition("Reconciling").Reason)
 }

@@ -15,7 +15,8 @@ import (
 // Habits is what a wrapped function has done with one object so far. It tells what the
 // function put into the status from what the library did.
 type Habits struct {
-	generation int64
+	// generation is the one that the last call began with, and fetched the one that it ended with.
+	generation, fetched int64
 	// observed is status.observedGeneration as it would be without the library, and advanced is
 	// set once the server's has reached the generation.
 	observed int64
@@ -142,6 +143,7 @@ func (h *Habits) Note(obj, stored shape.Object, kept bool) {
 	server, _ := shape.StatusOf(stored)
 	observed, _ := view.ObservedGeneration()
 	onServer, _ := server.ObservedGeneration()
+	h.fetched = obj.GetGeneration()
 	if h.shown != h.generation && (observed == h.generation && kept || onServer == h.generation && !h.advanced) {
 		h.observed, h.claimed, h.stamps = h.generation, true, h.stamps || observed == h.generation && onServer != h.generation
 	}

@@ -97,6 +97,17 @@ func (h *Habits) Refused(err error) bool {
 	return true
 }
 
+// Premature reports whether the last call has stamped the status with a generation that came in the middle of
+// it. The function gets that from the answer to its own write, after it has done the work for the one before.
+func (h *Habits) Premature(obj shape.Object) bool {
+	if h.fetched <= h.generation || h.fetched != obj.GetGeneration() {
+		return false
+	}
+	view, _ := shape.StatusOf(obj)
+	observed, _ := view.ObservedGeneration()
+	return observed == h.fetched || wordsOf(conditionOf(obj, conditions.Ready)).generation == h.fetched
+}
+
 // maxPreparing is how many calls may go to preparing an object. Some functions annotate it on every call.
 const maxPreparing = 3
 

@@ -50,11 +50,7 @@ func (r *Rules) Judge(obj shape.Object, a Answer, h *Habits, ignore health.Ignor
 	}
 	switch ready := own.Ready; {
 	case ready != nil && ready.Status != metav1.ConditionTrue:
-		err := waiting(ready.Reason, text.Explain("the reconciler has set Ready to "+string(ready.Status)+", which stands until it sets True", ready.Message))
-		if cause := causeOf(obj); cause != nil && cause.Type == conditions.Stalled && (own.Cause != nil || cause.Reason == ready.Reason) {
-			return retry.Terminal(err, retry.Reason(cause.Reason))
-		}
-		return err
+		return OwnFalse(obj, own, a.RequeueAfter)
 	case len(r.Ready) > 0:
 		return nil
 	case ready != nil && h.vouches(obj, ready) && !health.ReportsFailure(ready):
@@ -88,6 +84,20 @@ func (r *Rules) Judge(obj shape.Object, a Answer, h *Habits, ignore health.Ignor
 		return waiting("Waiting", requeued+"; "+e.Message()+overruled)
 	}
 	return a.Plain()
+}
+
+// OwnFalse returns the outcome for a Ready of the function's own that is not True, or nil if it has none.
+func OwnFalse(obj shape.Object, own *Own, poll time.Duration) error {
+	ready := own.Ready
+	if ready == nil || ready.Status == metav1.ConditionTrue {
+		return nil
+	}
+	message := text.Explain("the reconciler has set Ready to "+string(ready.Status)+", which stands until it sets True", ready.Message)
+	err := retry.Waiting(errors.New(message), retry.Reason(cmp.Or(ready.Reason, reasonNotReady)), retry.After(poll))
+	if cause := causeOf(obj); cause != nil && cause.Type == conditions.Stalled && (own.Cause != nil || cause.Reason == ready.Reason) {
+		return retry.Terminal(err, retry.Reason(cause.Reason))
+	}
+	return err
 }
 
 // readPastOldFailures is health.Read, except that positive evidence for this generation outweighs
