@@ -22,7 +22,7 @@ import (
 //	if err := apply(); err != nil { return err } // Saving Applied now would end the retries.
 //	return client.Status().Update(ctx, obj)
 //
-// One that leaves its writes to the pass must lose nothing, least of all an ID. Until a function has shown
+// One that leaves its writes to the pass needs all of them saved, most of all an ID. Until a function has shown
 // which kind it is, the pass discards only values that the function can work out again, and only after an
 // error. Beside a requeue such a value may say that work has begun, which would then begin again without end.
 
@@ -53,13 +53,13 @@ func (p *pass[T]) followsFromSpec(name string) bool {
 	if name == "conditions" || err != nil {
 		return false
 	}
-	old, given := wordsIn(before), wordsIn(spec)
-	added := wordsIn(after).Difference(old).Delete(words(obj.GetNamespace() + " " + obj.GetName())...).UnsortedList()
+	old, now, given := wordsIn(before), wordsIn(after), wordsIn(spec)
+	added := now.Difference(old).Delete(words(obj.GetNamespace() + " " + obj.GetName())...).UnsortedList()
 	mayBeID := func(word string) bool { return !given.Has(word) && strings.ContainsFunc(word, unicode.IsDigit) }
-	if len(added) == 0 {
-		return shape.Scalar(obj, "status", name) != "" || shape.Scalar(p.copy.Start(), "status", name) == "" // A cleared error is news.
+	if shape.Scalar(obj, "status", name) == "" && (now.IsSuperset(old) || shape.Scalar(p.copy.Start(), "status", name) != "") {
+		return false // A list that has only grown may say what is made so far, and a value that is cleared may be an error.
 	}
-	return given.HasAny(added...) && !slices.ContainsFunc(added, mayBeID)
+	return len(added) == 0 || given.HasAny(added...) && !slices.ContainsFunc(added, mayBeID)
 }
 
 // wordsIn returns the words of all values in compact JSON.

@@ -3,11 +3,13 @@ package reconciler
 import (
 	"cmp"
 	"context"
+	"slices"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/headway/headway/internal/verdict"
+	"github.com/headway/headway/progress"
 )
 
 // Many functions start with early returns, which would count as a success:
@@ -15,8 +17,8 @@ import (
 //	if AddFinalizer(obj, name) { return client.Update(ctx, obj) }
 //	if obj.Status.ObservedGeneration == obj.Generation { return nil }
 //
-// The second is also true after a failure, since every verdict advances that field. So until the generation
-// is ready, the function sees an older one. Where that is not enough, a function that may have returned
+// The second is also true after a failure, since every verdict advances that field. So after a failure
+// the function sees an older one. Where that is not enough, a function that may have returned
 // early is called again in the same pass.
 
 // callFunction runs the author's function, past its early returns, and judges what it leaves.
@@ -27,7 +29,7 @@ func (p *pass[T]) callFunction(ctx context.Context) (wording *metav1.Condition, 
 		}
 		return p.judgeStatus()
 	}
-	if p.workIsOpen() && !p.r.ownWrites.whileUnready.Load() {
+	if p.followsFailure() && !p.r.ownWrites.whileUnready.Load() {
 		return p.callUnobserved(ctx)
 	}
 	if err = p.callPastFinalizer(ctx); err != nil {
@@ -97,11 +99,10 @@ func (p *pass[T]) stillUnready() bool {
 	return p.found.Judges(p.generation()) && p.found.Ready.Status != metav1.ConditionTrue
 }
 
-// workIsOpen reports whether the stored verdict is that the function has not finished this generation.
-func (p *pass[T]) workIsOpen() bool {
-	if !p.stillUnready() || p.generation() == 0 {
-		return false
-	}
-	missing := p.r.rules.Required(p.copy.Start(), false)
-	return missing == nil || p.found.Ready.Message != missing.Error()
+// followsFailure reports whether this generation is not ready, and has a step that has failed. A wait does not count:
+// a function may start its work over on an older observedGeneration, and would then never get past the wait.
+func (p *pass[T]) followsFailure() bool {
+	return p.stillUnready() && p.generation() != 0 && slices.ContainsFunc(p.session.Saved().Steps, func(rec progress.Record) bool {
+		return rec.State == progress.Retrying || rec.State == progress.Failed || rec.State == progress.Exhausted
+	})
 }

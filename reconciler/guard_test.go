@@ -143,7 +143,7 @@ func TestGuardBelowAStepOrOnReadyHidesNoFailure(t *testing.T) {
 
 func TestGuardInsideAHandlerHidesNoWork(t *testing.T) {
 	for _, failing := range []string{"first", "second"} {
-		for _, err := range []error{errBoom, retry.Terminal(errBoom), retry.Waiting(errBoom)} {
+		for _, err := range []error{errBoom, retry.Terminal(errBoom)} {
 			f := newFixture(t)
 			f.failing(failing, err).start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
 				for _, step := range []string{"first", "second"} {
@@ -159,6 +159,10 @@ func TestGuardInsideAHandlerHidesNoWork(t *testing.T) {
 				return nil
 			}).Advance(time.Minute)
 			f.Restart()
+			for range 12 { // A burst of events is no loop.
+				f.Edit(relabel)
+				f.Advance(0)
+			}
 			f.Advance(time.Minute)
 			assert.NotContains(t, f.verdicts(), kstatus.Current)
 			clear(f.calls)
@@ -202,4 +206,22 @@ func TestFunctionThatUpdatesItsStatusWhileItIsNotReadyComesToRest(t *testing.T) 
 	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
 		return p.Ensure(ctx, "report", func(ctx context.Context) error { return f.Client().Status().Update(ctx, w) })
 	}).requireQuiet()
+}
+
+func TestFunctionThatStartsOverForANewGenerationGetsPastItsWaits(t *testing.T) {
+	f := newFixture(t)
+	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		if w.Status.ObservedGeneration != w.Generation {
+			w.Status.Count = 0 // A new spec starts the rollout again.
+		}
+		return p.Ensure(ctx, "rollout", func(context.Context) error {
+			if w.Status.Count < 3 {
+				f.calls["batch"]++
+				w.Status.Count++
+				return retry.Waiting(errors.New("rolling"), retry.After(10*time.Second))
+			}
+			return nil
+		})
+	}).Advance(time.Hour)
+	f.expect(kstatus.Current)
 }

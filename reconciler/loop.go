@@ -17,7 +17,7 @@ func (p *pass[T]) leave(ctx context.Context, end ending) {
 	if pace.suspicious() && !p.session.Wrote() && p.handle.run != nil {
 		_ = p.session.Refresh(ctx) // Without it, the pass counts as one that did not write.
 	}
-	if pace.suspicious() && p.stillUnready() && !p.r.wrapped { // It may be writing an old verdict back through a copy.
+	if pace.suspicious() && !p.r.wrapped && p.stillUnready() && p.r.rules.Backdated(p.session.Object()) { // It has written an old verdict back through a copy.
 		p.r.ownWrites.whileUnready.Store(true)
 	}
 	left := p.session.Object()

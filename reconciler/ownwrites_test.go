@@ -131,6 +131,7 @@ func TestUntilAFunctionHasShownItsWaysEachFieldDecides(t *testing.T) {
 		"the spec's list":            {func(s *testapi.Status) { s.Items = []string{"ann", "cy2"} }, false},
 		"a list that has shrunk":     {func(s *testapi.Status) { s.Items = s.Items[:1] }, false},
 		"a list that is emptied":     {func(s *testapi.Status) { s.Items = nil }, false},
+		"a list that has grown":      {func(s *testapi.Status) { s.Items = append(s.Items[:2:2], "cy2") }, true},
 		"a word of its own":          {func(s *testapi.Status) { s.ID = "made" }, true},
 		"an ID":                      {func(s *testapi.Status) { s.ID = "small-7f3a" }, true},
 		"a list with an ID":          {func(s *testapi.Status) { s.Items = []string{"ann", "cy2=41"} }, true},

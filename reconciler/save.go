@@ -81,7 +81,7 @@ func (p *pass[T]) save(ctx context.Context, v *verdict.Verdict, ledger *progress
 	}
 	if result.StatusSaved && v != nil && v.Own != nil {
 		p.memory.habits.Wrote(p.copy.Object(), p.session.Object(), v.Own)
-		p.memory.habits.Overrule(p.session.Object(), v.Own, c.Fetched != "")
+		p.memory.habits.Overrule(p.session.Object(), v.Own)
 		if c.Fetched != "" && p.fightsOverReady(v) {
 			p.memory.habits.HideOwnReady()
 		}

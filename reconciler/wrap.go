@@ -181,10 +181,10 @@ func (p *pass[T]) own() *verdict.Own {
 }
 
 // fightsOverReady reports whether a function that has written the status has put its own Ready back over
-// the library's, with no backoff to end that. During deletion, a leak would be worse than a loop.
+// the library's, with no backoff to end that.
 func (p *pass[T]) fightsOverReady(v *verdict.Verdict) bool {
 	putBack := v.Own.Ready != nil && p.found.Ready != nil && p.found.Ready.Status != v.Own.Ready.Status
-	return putBack && v.Outcome != nil && retry.Classify(v.Outcome).Class != retry.ClassTransient && !p.deleting() && p.r.opts.ReadyWhen == nil
+	return putBack && v.Outcome != nil && retry.Classify(v.Outcome).Class != retry.ClassTransient && p.r.opts.ReadyWhen == nil
 }
 
 // wakeOnEvent ends a wrapped function's backoff, as any event did before it was wrapped. The

@@ -84,16 +84,20 @@ func TestFunctionThatWritesItsOwnReadyBackComesToRest(t *testing.T) {
 	}
 }
 
-func TestReadyThatAnErrorKeptFromBeingSavedIsNotShown(t *testing.T) {
-	f := newFixture(t).failing("work", errBoom)
-	f.adopt(func(ctx context.Context, w widget) (time.Duration, error) {
-		if saysReady(w) {
-			return 0, nil
-		}
-		say(w, "Ready", "True")
-		return 0, f.step("work")(ctx)
-	}).Advance(time.Minute)
-	assert.NotContains(t, f.verdicts(), kstatus.Current)
+func TestReadyThatIsSetBeforeAnErrorIsNotShown(t *testing.T) {
+	for how, write := range writers {
+		t.Run(how, func(t *testing.T) {
+			f := newFixture(t).failing("work", errBoom)
+			f.adopt(func(ctx context.Context, w widget) (time.Duration, error) {
+				if saysReady(w) {
+					return 0, nil
+				}
+				return 0, errors.Join(write(ctx, f.Client(), w, func(w widget) { say(w, "Ready", "True") }), f.step("work")(ctx))
+			}).Advance(time.Minute)
+			f.expect(kstatus.InProgress)
+			assert.Contains(t, f.condition("Reconciling").Message, "boom")
+		})
+	}
 }
 
 func TestFunctionThatStampsItsWorkAndWaitsInSilenceLosesNoEdit(t *testing.T) {
@@ -150,4 +154,78 @@ func TestRequeueWithoutADelayKeepsTheCauseInTheFunctionsReady(t *testing.T) {
 	}).requireQuiet()
 	f.expect(kstatus.InProgress, "it is False")
 	assert.Equal(t, "Mine", f.condition("Reconciling").Reason)
+}
+
+func TestStampInACallThatFailsLaterCounts(t *testing.T) {
+	for name, writes := range map[string]bool{"writes": true, "leaves": false} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.adopt(func(ctx context.Context, w widget) (time.Duration, error) {
+				if w.Status.Size != w.Spec.Size {
+					f.calls["apply"]++
+					w.Status.Size, w.Status.ObservedGeneration = w.Spec.Size, w.Generation
+					if writes {
+						if err := f.Client().Status().Update(ctx, w); err != nil {
+							return 0, err
+						}
+					}
+				}
+				return 0, f.step("sync")(ctx)
+			}).Settle()
+			f.failing("sync", errBoom).Edit(resize("large"))
+			f.Advance(10 * time.Second)
+			f.failing("sync", nil).Advance(time.Hour)
+			assert.Equal(t, "large", f.Object().Status.Size)
+			f.expect(kstatus.Current)
+		})
+	}
+}
+
+func TestReadyFromTheSpecBeforeHidesNoRetry(t *testing.T) {
+	for name, stamps := range map[string]bool{"stamps": true, "nostamp": false} {
+		t.Run(name, func(t *testing.T) {
+			f, applied := newFixture(t), ""
+			f.adopt(func(ctx context.Context, w widget) (time.Duration, error) {
+				if w.Status.Size == w.Spec.Size && saysReady(w) {
+					return 0, nil
+				}
+				if w.Status.Size = w.Spec.Size; stamps {
+					w.Status.ObservedGeneration = w.Generation
+				}
+				if err := f.Client().Status().Update(ctx, w); err != nil {
+					return 0, err
+				}
+				if err := f.step("work")(ctx); err != nil {
+					return 0, err
+				}
+				applied = w.Spec.Size
+				say(w, "Ready", "True")
+				return 0, f.Client().Status().Update(ctx, w)
+			}).Settle()
+			f.failing("work", errBoom).Edit(resize("large"))
+			f.Advance(10 * time.Second)
+			f.failing("work", nil).Advance(time.Hour)
+			assert.Equal(t, "large", applied)
+			f.expect(kstatus.Current)
+		})
+	}
+}
+
+func TestFunctionThatUpdatesItsStatusDuringDeletionComesToRest(t *testing.T) {
+	f := newFixture(t)
+	f.adopt(func(ctx context.Context, w widget) (time.Duration, error) {
+		if w.DeletionTimestamp != nil {
+			w.Status.ID = "deleting"
+			return 30 * time.Second, f.Client().Status().Update(ctx, w)
+		}
+		if controllerutil.AddFinalizer(w, "example.com/own") {
+			return 0, f.Client().Update(ctx, w)
+		}
+		say(w, "Ready", "True")
+		return 0, f.Client().Status().Update(ctx, w)
+	}).Settle()
+	f.Delete()
+	before := f.calls["body"]
+	f.Advance(5 * time.Minute)
+	assert.Less(t, f.calls["body"]-before, 20)
 }

@@ -61,7 +61,7 @@ func TestWhatAStatusSays(t *testing.T) {
 		{"", list{"Ready=True,reason: BackupFailed"}, health.Negative, "Ready is True with the reason BackupFailed"},
 		{"", list{"Available=True", "DatabaseCreated=False"}, health.Negative, "DatabaseCreated is False"},
 		{"", list{"Available=True", "SecretFound=False"}, health.Negative, "SecretFound is False"},
-		{"", list{"Available=True", "DriftFound=False", "Suspended=False,reason: AnnotationNotFound"}, health.Positive, "Available is True"},
+		{"", list{"Available=True", "DriftFound=False", "IngressCreated=False,reason: Disabled", "Suspended=False,reason: AnnotationNotFound"}, health.Positive, "Available is True"},
 		{"ready: true, error: no route", nil, health.Negative, "status.error is no route"},
 		{"", list{"Available=True", "Migrated=False,reason: APIError"}, health.Negative, "Migrated is False"},
 		{"", list{"Available=True", "Blocked=False,reason: NoError", "Paused=False"}, health.Positive, "Available is True"},

@@ -38,6 +38,8 @@ var (
 		"Success", "Successful", "Valid", "Provisioned", "Configured", "Applied", "Initialized", "Resolved", "Created",
 		"Validated", "Verified", "Authenticated", "Connected", "Reachable", "Satisfied", "SecretFound", "DependenciesMet"}
 	badEndings = []string{"Degraded", "Failed", "Failure", "Error", "Unhealthy", "Unavailable", "Progressing", "InProgress", "Pending"}
+	// offReasons say that a part is not wanted.
+	offReasons = []string{"Disabled", "NotEnabled", "NotRequired", "NotRequested"}
 )
 
 func signOfCondition(c *metav1.Condition) Sign {
@@ -72,7 +74,7 @@ func failsAsPart(c *metav1.Condition) bool {
 	switch {
 	case c.Type == "Progressing" && c.Reason == "ProgressDeadlineExceeded":
 		return true
-	case RolledOut(c):
+	case RolledOut(c), !IsTrue(c) && slices.ContainsFunc(offReasons, func(ending string) bool { return strings.HasSuffix(c.Reason, ending) }):
 		return false
 	case c.Type == "UpdateAvailable" || c.Type == "UpgradeAvailable":
 		return false

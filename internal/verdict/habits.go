@@ -23,8 +23,8 @@ type Habits struct {
 	advanced bool
 	// claimed is set if the function has set it itself since its last success.
 	claimed bool
-	// stamps is set once it has set the field in its copy, for any generation.
-	stamps bool
+	// stamped is the last generation that it has put into that field of its copy, or zero.
+	stamped int64
 	// stampsFailures is set if it may return early on a value that it has set in a call that failed.
 	stampsFailures bool
 	// before is the server's from before this generation, and onServer the one that the last call began
@@ -92,7 +92,7 @@ func (h *Habits) Prepare(obj shape.Object, ignore health.Ignore, stamped func() 
 	observed, _ := view.ObservedGeneration()
 	ready, cause := readyAndCause(obj)
 	if first || h.generation != generation {
-		next := Habits{generation: generation, observed: observed, ready: h.ready, written: h.written, overruled: h.overruled, stamps: h.stamps, goesFurther: h.goesFurther, resync: h.resync}
+		next := Habits{generation: generation, observed: observed, ready: h.ready, written: h.written, overruled: h.overruled, stamped: h.stamped, goesFurther: h.goesFurther, resync: h.resync}
 		if first {
 			next.resync = resyncIn(ready, cause)
 		}
@@ -145,7 +145,10 @@ func (h *Habits) Note(obj, stored shape.Object, kept bool) {
 	onServer, _ := server.ObservedGeneration()
 	h.fetched = obj.GetGeneration()
 	if h.shown != h.generation && (observed == h.generation && kept || onServer == h.generation && !h.advanced) {
-		h.observed, h.claimed, h.stamps = h.generation, true, h.stamps || observed == h.generation && onServer != h.generation
+		h.observed, h.claimed = h.generation, true
+	}
+	if h.shown != h.generation && observed == h.generation && (h.stamped != 0 || kept && onServer != h.generation) {
+		h.stamped = h.generation
 	}
 	if h.trust >= confirming && h.onServer != h.generation && (onServer == h.generation || h.claimed && h.shown != h.generation) {
 		h.trust = trusted // It has advanced the field by itself.

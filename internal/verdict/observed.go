@@ -81,7 +81,7 @@ var errUnstamped = retry.Waiting(errors.New("the reconciler has set status.obser
 // Unstamped returns an error for a call that has changed nothing, if the function says by observedGeneration
 // which spec it has dealt with. A success would advance that field, and the function may return early on it.
 func (h *Habits) Unstamped() error {
-	if h.stamps && h.observed != h.generation {
+	if h.stamped != 0 && h.stamped != h.generation && h.observed != h.generation {
 		return errUnstamped
 	}
 	return nil

@@ -14,15 +14,15 @@ import (
 //
 // So where a verdict has replaced that Ready on the server, the function's copy still shows its own.
 
-// Overrule notes that a verdict has been saved which need not agree with the function's Ready. The
-// function has saved its own changes if wrote is set.
-func (h *Habits) Overrule(stored shape.Object, own *Own, wrote bool) {
+// Overrule notes that a verdict has been saved which need not agree with the function's Ready. What a call has
+// made of it before failing is not kept: the function may return early on it.
+func (h *Habits) Overrule(stored shape.Object, own *Own) {
 	if own.Ready == nil {
 		return
 	}
 	agrees := conditions.IsReady(stored) == (own.Ready.Status == metav1.ConditionTrue)
-	lostWithError := h.last.Failed && !wrote && own.Ready.Status != h.given.status
-	if h.overruled = own.Ready; agrees || lostWithError {
+	setBeforeFailing := h.last.Failed && own.Ready.Status != h.given.status
+	if h.overruled = own.Ready; agrees || setBeforeFailing {
 		h.overruled = nil
 	}
 }
@@ -31,7 +31,7 @@ func (h *Habits) Overrule(stored shape.Object, own *Own, wrote bool) {
 // Unless always is set, that needs a success in this generation: until then, only a Ready that the
 // function sets again shows that it means the new spec.
 func (h *Habits) ShowOwnReady(obj shape.Object, always bool) {
-	if h.overruled != nil && h.given.sameText(h.written) && (always || h.observed == h.generation || h.ready.generation == h.generation) {
+	if h.overruled != nil && h.given.sameText(h.written) && (always || h.observed == h.generation && !h.claimed || h.ready.generation == h.generation) {
 		view, _ := shape.StatusOf(obj)
 		view.PutCondition(*h.overruled)
 		h.given = wordsOf(h.overruled)

@@ -57,9 +57,10 @@ func delayIn(message, opening string) time.Duration {
 	return 0
 }
 
-// like allows for jitter, so that it costs no write.
-func (r resync) like(other resync) bool {
-	return r.none == other.none && (r.delay == 0 || max(r.delay, other.delay)/2 <= min(r.delay, other.delay))
+// like reports whether a later process would take r for a success, given the stored resync. So a
+// delay that varies costs a write only when it is the shortest by far.
+func (r resync) like(stored resync) bool {
+	return r.none == stored.none && (r.delay == 0 || !stored.polls(Answer{RequeueAfter: r.delay}))
 }
 
 // success returns the message of Ready.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/headway/headway/kstatus"
 	"github.com/headway/headway/reconciler"
+	"github.com/headway/headway/test/internal/rig"
 )
 
 func TestFailingFinalizerShowsAndAnEventRepairsIt(t *testing.T) {
@@ -92,7 +93,8 @@ func TestAdoptTakesOverARecordFromTheAnnotation(t *testing.T) {
 			s.Annotate(s.obj, "widget-progress", fmt.Sprintf(`{"version":1,"object":"Widget.test.example.com/%s/w","uid":%q,"steps":[`+"\n"+
 				` {"name":"(reconcile)",%s,"reason":"Old","message":"old","started":"2020-01-01T00:00:00.000Z","generation":1}`+"\n]}", s.Namespace, s.obj.UID, old.record))
 			rest := `,"reason":"Old","message":"old","observedGeneration":1,"lastTransitionTime":"2020-01-01T00:00:00Z"}`
-			s.PatchStatus(s.obj, `{"observedGeneration":1,"conditions":[{"type":"Ready","status":"False"`+rest+`,{"type":`+strconv.Quote(old.cause)+`,"status":"True"`+rest+`]}`)
+			status := `{"status":{"observedGeneration":1,"conditions":[{"type":"Ready","status":"False"` + rest + `,{"type":` + strconv.Quote(old.cause) + `,"status":"True"` + rest + `]}}`
+			require.NoError(t, s.Client.Status().Patch(t.Context(), s.obj, rig.Merge(status), client.FieldOwner(s.Controller)))
 			if mended {
 				s.Create(s.configMap("input"))
 			}
