@@ -30,7 +30,7 @@ func BenchmarkSettled(b *testing.B) {
 // drifts slows both alike. It reports the median of how many times as long the peer takes.
 func BenchmarkSettledInTurns(b *testing.B) {
 	const turn = 50 * time.Millisecond
-	for _, other := range peers[:len(peers)-1] {
+	for _, other := range append(slices.Clone(peers[:len(peers)-1]), wrapped) {
 		b.Run(other.name, func(b *testing.B) {
 			theirs, ours := settled(b, other, small), settled(b, peers[len(peers)-1], small)
 			var ratios []float64
