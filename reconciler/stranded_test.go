@@ -197,7 +197,7 @@ func TestSettleRepeatsNoStepBeforeIt(t *testing.T) {
 		Poll:  func(context.Context, string) (bool, error) { return done, nil },
 	}
 	f.opts.Cleanup = func(ctx context.Context, p *reconciler.Pass, _ widget) error {
-		return p.RemoveAll(ctx, "db/volumes", func(ctx context.Context, key string) error {
+		return p.RemoveAll(ctx, "db/volumes", func(ctx context.Context, _ string) error {
 			if err := p.Once(ctx, "notify", f.step("notify")); err != nil {
 				return err
 			}
