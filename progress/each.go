@@ -3,7 +3,6 @@ package progress
 import (
 	"context"
 	"errors"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 )
@@ -108,7 +107,7 @@ func (g *group) apply(ctx context.Context, source string, members []member) (*St
 // certain splits the leavers into those that are sure to have left, and the rest. While an earlier step is
 // unfinished, the list may be a part of what that step was to fetch. Only the spec can prove it then.
 func (g *group) certain(leavers []leaver) (sure, doubtful []leaver) {
-	if len(leavers) == 0 || !g.run.current().failing() || inCleanup(g.name) || strings.Contains(g.name, removalSuffix) {
+	if len(leavers) == 0 || !g.run.current().failing() || inUndoing(g.name) {
 		return leavers, nil
 	}
 	unlisted := sets.New(g.run.unlisted(g.name)...)

@@ -23,4 +23,7 @@ func isNote(name string) bool {
 	return strings.HasPrefix(name, "(") && name != bodyName && name != finalizerName && !inCleanup(name)
 }
 
+// inUndoing reports whether a record is part of cleanup or of a key's removal.
+func inUndoing(name string) bool { return inCleanup(name) || strings.Contains(name, removalSuffix) }
+
 func inCleanup(name string) bool { return strings.HasPrefix(name, cleanupName) }

@@ -166,7 +166,7 @@ func (r *Run) settleNamed(ctx context.Context, path string, o *operation, advanc
 //	return errors.Join(err, Once("delete", delete(left.Succeeded.ID)))
 func (r *Run) repeatLaterSteps(ctx context.Context) {
 	name := r.current().name
-	if !inCleanup(name) && !strings.Contains(name, removalSuffix) {
+	if !inUndoing(name) {
 		return
 	}
 	for _, rec := range below(r.records.sorted, name+"/") {

@@ -125,10 +125,10 @@ func keyOf(rec *Record) (key string, whole bool) {
 // a key that came back after a crash in its removal would still be done.
 func (s *recordSet) leaving(leavers []leaver, now func() time.Time) (intent []Record) {
 	for _, l := range leavers {
-		own := *s.get(l.name)
 		if l.earlier {
 			continue
 		}
+		own := *s.get(l.name)
 		for _, inner := range below(s.sorted, l.name+"/") {
 			if inner.State == Succeeded {
 				if inner.redo(inner.InputDigest, InputChanged); inner.Result != "" && !inner.Operation && !inner.Removable {

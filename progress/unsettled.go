@@ -57,7 +57,7 @@ func (r *Run) unsettled(f *frame, stored *Record) error {
 			return name != "" && strings.HasPrefix(rec.Name+"/", name+"/")
 		}
 		switch rec = *r.records.get(rec.Name); {
-		case !rec.inFlight() && !missed(&rec) && (!owesKeys || !rec.Removable), inCleanup(rec.Name), strings.Contains(rec.Name, removalSuffix):
+		case !rec.inFlight() && !missed(&rec) && (!owesKeys || !rec.Removable), inUndoing(rec.Name):
 		case r.overruled(stored), slices.ContainsFunc(f.forget, forgotten):
 			rec.Starting, rec.Token, rec.Operation = "", "", false
 			r.records.put(rec.Name, &rec)

@@ -46,13 +46,16 @@ func (p *pass[T]) unwanted(delay time.Duration, err error) []string {
 // followsFromSpec reports whether a call has only dropped values from a field, or added ones that are made
 // from the spec, as "web-large" is. A new word with a digit in it may be an ID from elsewhere.
 func (p *pass[T]) followsFromSpec(name string) bool {
-	obj := p.copy.Object()
-	before, _ := shape.StatusJSON(p.copy.Start(), []string{name}) // It was decoded from JSON.
-	after, err := shape.StatusJSON(obj, []string{name})
-	spec, _ := shape.DesiredJSON(obj)
-	if name == "conditions" || err != nil {
+	if name == "conditions" {
 		return false
 	}
+	obj := p.copy.Object()
+	after, err := shape.StatusJSON(obj, []string{name})
+	if err != nil {
+		return false
+	}
+	before, _ := shape.StatusJSON(p.copy.Start(), []string{name}) // It was decoded from JSON.
+	spec, _ := shape.DesiredJSON(obj)
 	old, now, given := wordsIn(before), wordsIn(after), wordsIn(spec)
 	added := now.Difference(old).Delete(words(obj.GetNamespace() + " " + obj.GetName())...).UnsortedList()
 	mayBeID := func(word string) bool { return !given.Has(word) && strings.ContainsFunc(word, unicode.IsDigit) }

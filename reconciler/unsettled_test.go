@@ -359,11 +359,13 @@ func TestRemovalOfAKeyThatMadeNothingFindsNoOtherStepsWork(t *testing.T) {
 	assert.Equal(t, 1, f.calls["remove admin"])
 }
 
+func (f *fixture) removesKeys(ctx context.Context, p *reconciler.Pass, _ widget) error {
+	return p.RemoveAll(ctx, "keys", f.eachKey("remove "))
+}
+
 func TestRemoveAllForAStepWithoutOnRemoveIsANamedError(t *testing.T) {
 	eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
-		f.opts.Cleanup = func(ctx context.Context, p *reconciler.Pass, _ widget) error {
-			return p.RemoveAll(ctx, "keys", f.eachKey("remove "))
-		}
+		f.opts.Cleanup = f.removesKeys
 		f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
 			return p.Each(ctx, "keys", w.Spec.Keys, f.eachKey("add "))
 		}, withKeys("a")).Settle()
@@ -379,9 +381,7 @@ func TestRemoveAllForAStepWithoutOnRemoveIsANamedError(t *testing.T) {
 
 func TestRemoveAllForAnEnsureEachWithoutOnRemoveIsANamedError(t *testing.T) {
 	f := newFixture(t)
-	f.opts.Cleanup = func(ctx context.Context, p *reconciler.Pass, _ widget) error {
-		return p.RemoveAll(ctx, "keys", f.eachKey("remove "))
-	}
+	f.opts.Cleanup = f.removesKeys
 	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
 		return p.EnsureEach(ctx, "keys", w.Spec.Keys, f.eachKey("add "))
 	}, withKeys("a")).Settle()
