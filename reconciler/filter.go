@@ -19,7 +19,7 @@ import (
 
 // NeedsPass reports whether an update event should enqueue the object. It is false for a
 // write of the library's own that changed none of the author's fields, or whose pass has asked
-// to run again, and for a wrapped function's write that its pass has undone. With it a change
+// to run again, and for a function's own write that its pass has undone. With it a change
 // costs one pass; without it, each write brings one more. Give a new object as both arguments.
 //
 // It is also false for any update during a pass, which could not be worked on before that ends.
@@ -64,12 +64,12 @@ func (r *Reconciler[T]) needless(f *filter, e update) bool {
 
 func inOrder(first, second string) bool { return first == second || status.Older(first, second) }
 
-// writes returns the pass's writes. A wrapped function may erase the verdict with a write of its own,
+// writes returns the pass's writes. The function may erase or reword the verdict with a write of its own,
 // which the pass then undoes. If that leaves the object as it was, they all count as one write that
 // changed nothing, or each pass would bring the next.
 func (p *pass[T]) writes() []commit.Write {
 	writes, start, left := p.session.Writes(), p.copy.Start(), p.session.Object()
-	if !p.r.wrapped || len(writes) == 0 || writes[0].From == start.GetResourceVersion() {
+	if len(writes) == 0 || writes[0].From == start.GetResourceVersion() {
 		return writes
 	}
 	change, err := status.Between(start, left, status.Ignore{})
@@ -77,7 +77,7 @@ func (p *pass[T]) writes() []commit.Write {
 		!slices.Equal(start.GetFinalizers(), left.GetFinalizers()) || !reflect.DeepEqual(start.GetOwnerReferences(), left.GetOwnerReferences()) {
 		return writes
 	}
-	return []commit.Write{{From: start.GetResourceVersion(), To: left.GetResourceVersion()}}
+	return []commit.Write{{From: start.GetResourceVersion(), To: left.GetResourceVersion(), Records: writes[len(writes)-1].Records}}
 }
 
 // filteredPass makes a pass while NeedsPass withholds the object's updates.

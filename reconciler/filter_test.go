@@ -8,7 +8,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/headway/headway/conditions"
 	"github.com/headway/headway/reconciler"
 	"github.com/headway/headway/retry"
 )
@@ -70,6 +73,26 @@ func TestFilterDropsOnlyWritesThatNeedNoPass(t *testing.T) {
 			assert.Equal(t, tc.passes, passesFor(t, early, tc.body, tc.tamper), "%s, early: %v", name, early)
 		}
 	}
+}
+
+func TestFilterEndsTheLoopOfAFunctionWithStepsThatErasesTheVerdict(t *testing.T) {
+	var s *shelf
+	s, r := newShelf(t, 1, options{Reconcile: func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		erase := `{"metadata":{"resourceVersion":"` + w.ResourceVersion + `"},"status":{"conditions":null}}`
+		_, err := s.Patch(ctx, firstKey, types.MergePatchType, []byte(erase), metav1.PatchOptions{}, "status")
+		require.NoError(t, err)
+		s.objects["0"].DeepCopyInto(w)
+		return p.Ensure(ctx, "a", func(context.Context) error { return retry.Terminal(errBoom) })
+	}})
+	again := r.NeedsPass(s.objects["0"], s.objects["0"])
+	s.watch = func(old, updated widget) { r.NeedsPass(old, updated.DeepCopy()) }
+	for passes := 0; again; passes++ {
+		require.Less(t, passes, 3)
+		delay, err := r.Reconcile(t.Context(), firstKey)
+		require.NoError(t, err)
+		again = delay > 0
+	}
+	assert.True(t, conditions.IsTrue(s.objects["0"], conditions.Stalled))
 }
 
 func TestConfigMapIsReadAgainBeforeAOnceRunsAndForARetryRequest(t *testing.T) {

@@ -29,6 +29,9 @@ func (p *pass[T]) callFunction(ctx context.Context) (wording *metav1.Condition, 
 		}
 		return p.judgeStatus()
 	}
+	if !p.found.Success && !p.memory.habits.Known() {
+		verdict.MirrorCause(p.copy.Object())
+	}
 	if p.followsFailure() && !p.r.ownWrites.whileUnready.Load() {
 		return p.callUnobserved(ctx)
 	}

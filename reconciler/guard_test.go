@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -224,4 +225,38 @@ func TestFunctionThatStartsOverForANewGenerationGetsPastItsWaits(t *testing.T) {
 		})
 	}).Advance(time.Hour)
 	f.expect(kstatus.Current)
+}
+
+func TestFunctionThatWritesItsOwnFalseReadyComesToRestAndRecovers(t *testing.T) {
+	for _, stamp := range []int64{0, 1} {
+		for _, c := range []struct {
+			err  error
+			want kstatus.Status
+		}{{retry.Terminal(errBoom), kstatus.Failed}, {retry.Waiting(errBoom), kstatus.InProgress}, {nil, kstatus.InProgress}} {
+			f, mended := newFixture(t).failing("create", c.err), false
+			f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+				err := p.Ensure(ctx, "create", f.step("create"))
+				if mended {
+					return err // It leaves True to the pass.
+				}
+				meta.SetStatusCondition(&w.Status.Conditions, metav1.Condition{
+					Type: "Ready", Status: metav1.ConditionFalse, Reason: "NoVolume", Message: "no volume", ObservedGeneration: stamp * w.Generation,
+				})
+				return errors.Join(err, f.Client().Status().Update(ctx, w))
+			}).Edit(recolor)
+			f.requireQuiet()
+			f.Restart()
+			f.requireQuiet()
+			f.expect(c.want)
+			assert.Equal(t, "NoVolume", f.condition("Ready").Reason)
+
+			mended = true
+			f.failing("create", retry.Terminal(errDown)).poke()
+			f.Advance(time.Minute)
+			assert.Contains(t, f.condition("Ready").Message, errDown.Error())
+			f.failing("create", nil).poke()
+			f.Settle()
+			f.expect(kstatus.Current)
+		}
+	}
 }

@@ -135,6 +135,9 @@ func (p *pass[T]) call(ctx context.Context) (outcome progress.Outcome, wording *
 		wording, err = p.callFunction(ctx)
 		return err
 	})
+	if outcome.Err != nil && !outcome.Inconclusive && p.r.rules.Role == verdict.Main && p.own() == nil {
+		wording = verdict.WrittenUnready(p.copy.Object(), p.copy.Start(), p.copy.Fetched() != "")
+	}
 	return outcome, wording
 }
 

@@ -31,7 +31,7 @@ func (r *Rules) Said(obj, start, stored shape.Object) (wording *metav1.Condition
 		return ready.DeepCopy(), nil
 	case ready.Status == metav1.ConditionTrue,
 		untouched && (r.Role == Second || judged != start.GetGeneration() && ready.ObservedGeneration != 0),
-		r.writtenByPass(start, ready), r.writtenByPass(stored, ready):
+		r.Role == Main && mirrors(ready, causeOf(start)), r.writtenByPass(start, ready), r.writtenByPass(stored, ready):
 		return nil, nil
 	}
 	mark := retry.Mark{Class: retry.ClassWaiting, Reason: cmp.Or(ready.Reason, reasonNotReady)}
@@ -40,6 +40,40 @@ func (r *Rules) Said(obj, start, stored shape.Object) (wording *metav1.Condition
 		mark.Class = retry.ClassTerminal
 	}
 	return nil, mark.Wrap(errors.New(text.Explain("not ready", ready.Message)))
+}
+
+// A function may also write its False Ready to the server. The verdict then keeps those words, or the two
+// would undo each other's writes without end. The function's next copy has the library's words instead, so that
+// setting its own again leaves a trace.
+
+// MirrorCause makes a Ready that is not True repeat Reconciling or Stalled.
+func MirrorCause(obj shape.Object) {
+	if ready, cause := readyAndCause(obj); ready != nil && cause != nil && ready.Status != metav1.ConditionTrue {
+		mirrored := *ready
+		mirrored.Reason, mirrored.Message = cause.Reason, cause.Message
+		view, _ := shape.StatusOf(obj)
+		view.PutCondition(mirrored)
+	}
+}
+
+// WrittenUnready returns the Ready in obj if it is not True, is in the function's words, and is on the server. That
+// is so if an earlier verdict has kept it, or if the function has made a write.
+func WrittenUnready(obj, start shape.Object, wrote bool) *metav1.Condition {
+	ready, cause := readyAndCause(obj)
+	if ready == nil || ready.Status == metav1.ConditionTrue || mirrors(ready, cause) || mirrors(ready, causeOf(start)) ||
+		!wrote && (cause == nil || !sameWords(ready, conditionOf(start, conditions.Ready))) {
+		return nil
+	}
+	return ready.DeepCopy()
+}
+
+// keepWords puts such a Ready back over the verdict's. One without a stamp gets none.
+func (r *Rules) keepWords(obj shape.Object, ready metav1.Condition) {
+	if ready.Message = r.Redact(ready.Message); ready.ObservedGeneration != 0 {
+		ready.ObservedGeneration = obj.GetGeneration()
+	}
+	view, _ := shape.StatusOf(obj)
+	view.PutCondition(ready)
 }
 
 // StandsIn reports whether the stored Ready is True, and the same in a later status. [Rules.Said] then has nothing to say.

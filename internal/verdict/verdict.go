@@ -27,7 +27,7 @@ type Verdict struct {
 	Outcome error
 	// Fingerprint is the same for verdicts that differ only in the text of their errors.
 	Fingerprint uint64
-	// Wording is a True condition in which the author's function has worded its success.
+	// Wording is the Ready in which the author's function has worded this outcome.
 	Wording *metav1.Condition
 	// Own is set for a wrapped function.
 	Own *Own
@@ -149,6 +149,9 @@ func (r *Rules) Write(obj shape.Object, v Verdict, now time.Time) (w Written, er
 		}
 	}
 	changed, err := r.conclude(obj, v.Own, w.Outcome, now)
+	if own := v.Wording; err == nil && w.Outcome != nil && own != nil && own.Status != metav1.ConditionTrue {
+		r.keepWords(obj, *own)
+	}
 	w.Changed = w.Changed || changed
 	return w, err
 }

@@ -37,7 +37,7 @@ func (e excused) add(h *history, sent progress.Object) {
 
 // judge checks a status that the library has written.
 func (s *simulation[T]) judge(h *history, u *unstructured.Unstructured) {
-	if _, writesItself := s.excused[h]; writesItself && wrapped.Is(s.process.opts.Reconcile) {
+	if _, writesItself := s.excused[h]; writesItself && (wrapped.Is(s.process.opts.Reconcile) || hasUnstampedReady(u)) {
 		return // The library leaves such a function's Ready and observedGeneration as it wrote them.
 	}
 	findings := slices.DeleteFunc(kstatus.Check(u), func(finding error) bool {
@@ -46,6 +46,11 @@ func (s *simulation[T]) judge(h *history, u *unstructured.Unstructured) {
 	if err := errors.Join(findings...); err != nil {
 		s.report("the controller wrote a status that breaks the conventions:\n" + err.Error())
 	}
+}
+
+func hasUnstampedReady(u *unstructured.Unstructured) bool {
+	ready, _ := conditions.Get(u, conditions.Ready)
+	return ready != nil && ready.ObservedGeneration == 0
 }
 
 var listIndex = regexp.MustCompile(`\[\d+\]`)
