@@ -40,6 +40,8 @@ func each[O Option](ctx context.Context, r *Run, name string, once bool, keys []
 		err = errNilHandler
 	case g.result != nil:
 		err = errors.New("the option Result is for one step: use Results")
+	case g.removable() && r.opts.NoCleanup:
+		err = errNoCleanup
 	default:
 		members, err = g.members(keys)
 	}
@@ -64,6 +66,9 @@ func each[O Option](ctx context.Context, r *Run, name string, once bool, keys []
 	problem, open := g.apply(ctx, source, members)
 	return r.ended(&g.call, problem, open)
 }
+
+var errNoCleanup = errors.New("it has OnRemove, which is not called when the object is deleted: set Options.Cleanup, " +
+	"and call RemoveAll there, or Forget if the keys go with the object")
 
 // group is an Each as this pass calls it.
 type group struct {

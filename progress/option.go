@@ -191,7 +191,7 @@ func Results[V any](byKey map[string]*V) Option {
 // OnRemove undoes the work for a key that has left the list. It must succeed if there is nothing
 // to undo, since the key's handler may never have run. It runs as a Once step named
 // "name/key/(remove)", and other keys do not wait for its retries. Call Each with an empty
-// list too, or the last key stays.
+// list too, or the last key stays. Deleting the object does not call it, so cleanup has to call [Run.RemoveAll] or [Run.Forget].
 //
 // New keys are saved, in one write, before the first of them runs.
 func OnRemove(remove func(ctx context.Context, key string) error) KeyOption {

@@ -115,6 +115,9 @@ type RunOptions struct {
 	// Fresh says that the object's generation has no verdict yet, so that an Ensure
 	// step is at work rather than rechecking.
 	Fresh bool
+	// NoCleanup says that nothing will run when the object is deleted. A step with [OnRemove]
+	// is then refused, since its keys would be left behind.
+	NoCleanup bool
 }
 
 // StartWith is [Tracker.Start] with options.

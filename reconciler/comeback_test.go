@@ -37,7 +37,7 @@ func TestKeyThatComesBackDuringItsRemovalIsNeitherDoubledNorLost(t *testing.T) {
 			eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
 				volumes := map[string]bool{}
 				f.opts.Policy.MaxAttempts = c.attempts
-				f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+				f.withCleanup().start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
 					ids := map[string]*string{}
 					return p.Each(ctx, "volumes", w.Spec.Keys, func(ctx context.Context, key string) error {
 						if *ids[key] == "" {
@@ -70,7 +70,7 @@ func TestKeyThatComesBackDuringItsRemovalIsNeitherDoubledNorLost(t *testing.T) {
 
 func TestOperationInARemovalEndsBeforeItsKeyIsAppliedAgain(t *testing.T) {
 	f, deleted := newFixture(t), false
-	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+	f.withCleanup().start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
 		return p.Each(ctx, "keys", w.Spec.Keys, f.eachKey("add "), progress.OnRemove(func(ctx context.Context, _ string) error {
 			_, err := reconciler.Operate(ctx, p, "delete", progress.Operation[string]{
 				Start: func(context.Context, progress.Tokens[string]) (string, error) { return "op", nil },
@@ -94,7 +94,7 @@ func TestOperationInARemovalEndsBeforeItsKeyIsAppliedAgain(t *testing.T) {
 // keyLog starts a controller whose removable keys log their idempotency keys, by themselves or in a child.
 func keyLog(f *fixture, nested bool, keys ...string) map[string][]string {
 	used := map[string][]string{}
-	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+	f.withCleanup().start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
 		return p.Each(ctx, "keys", w.Spec.Keys, func(ctx context.Context, key string) error {
 			create := func(ctx context.Context) error {
 				used[key] = slices.Compact(append(used[key], progress.IdempotencyKey(ctx)))
@@ -140,7 +140,7 @@ func TestKeyThatLeavesAfterACrashComesBackWithANewIdempotencyKey(t *testing.T) {
 func TestForgottenKeyStartsWithoutItsResult(t *testing.T) {
 	var found []string
 	f := newFixture(t)
-	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+	f.withCleanup().start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
 		if w.Spec.Color != "" && len(found) == 2 {
 			p.Forget("keys/a")
 		}
@@ -158,7 +158,7 @@ func TestForgottenKeyStartsWithoutItsResult(t *testing.T) {
 func TestEachRemovalOfAKeyHasItsOwnIdempotencyKey(t *testing.T) {
 	used := sets.New[string]()
 	f := newFixture(t)
-	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+	f.withCleanup().start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
 		return p.Each(ctx, "keys", w.Spec.Keys, f.eachKey("add "), progress.OnRemove(func(ctx context.Context, _ string) error {
 			used.Insert(progress.IdempotencyKey(ctx))
 			return f.Do("remove", func() error { return nil })
@@ -174,7 +174,7 @@ func TestEachRemovalOfAKeyHasItsOwnIdempotencyKey(t *testing.T) {
 
 func TestWaitingRemovalEndsBeforeItsKeyIsAppliedAgain(t *testing.T) {
 	f := newFixture(t).failing("remove a", retry.Waiting(errBoom))
-	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+	f.withCleanup().start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
 		return f.removable(ctx, p, "keys", w.Spec.Keys...)
 	}, withKeys("a")).Settle()
 	f.editAndRestart(withKeys())
@@ -188,7 +188,7 @@ func TestWaitingRemovalEndsBeforeItsKeyIsAppliedAgain(t *testing.T) {
 
 func TestKeysUnfinishedResultOutlivesANewInput(t *testing.T) {
 	f := newFixture(t).failing("poll", retry.Waiting(errBoom))
-	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+	f.withCleanup().start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
 		ids := map[string]*string{}
 		return p.Each(ctx, "keys", w.Spec.Keys, func(_ context.Context, key string) error {
 			if *ids[key] == "" {
@@ -274,7 +274,7 @@ func TestRefusalAfterAnUnclearAttemptAtRemovalNeedsAPerson(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
-				f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+				f.withCleanup().start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
 					return f.createKeys(ctx, p, w, f.eachKey("remove "))
 				}, withKeys("a")).Settle()
 				f.failing("remove a", c.first).Edit(withKeys())
@@ -313,7 +313,7 @@ func TestKeyThatComesBackAfterARefusedRemovalMakesNoSecondResource(t *testing.T)
 		t.Run(name, func(t *testing.T) {
 			eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
 				made := sets.New[string]()
-				f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+				f.withCleanup().start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
 					return p.Each(ctx, "keys", w.Spec.Keys, func(ctx context.Context, _ string) error { return create(ctx, p, made) }, progress.OnRemove(f.eachKey("remove ")))
 				}, withKeys("a")).Settle()
 				for _, answer := range []error{retry.Terminal(errBoom), retry.Terminal(errBoom), nil} {
@@ -330,7 +330,7 @@ func TestKeyThatComesBackAfterARefusedRemovalMakesNoSecondResource(t *testing.T)
 
 func TestRefusalAfterACrashInARemovalNeedsAPerson(t *testing.T) {
 	eachStore(t, lastingStores, func(_ *testing.T, f *fixture) {
-		f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		f.withCleanup().start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
 			return f.createKeys(ctx, p, w, func(context.Context, string) error {
 				return f.Do("remove", func() error { return f.fail["remove"] })
 			})
@@ -347,14 +347,17 @@ func TestLateRemovalDoesNotUndoAKeyForTheSameResource(t *testing.T) {
 	for _, c := range []struct {
 		old, updated string
 		runs         int
-	}{{"env=dev", "env=prod", 1}, {"Env", "env ", 1}, {"ann:reader", "ann:admin", 2}} {
+		keyed        bool // It uses an idempotency key.
+	}{{"env=dev", "env=prod", 1, false}, {"Env", "env ", 1, false}, {"ann:reader", "ann:admin", 2, false}, {"ann:reader", "ann:admin", 1, true}} {
 		old, updated := c.old, c.updated
 		eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
 			tags := map[string]string{}
 			nameOf := func(key string) string { return strings.ToLower(key[:3]) }
-			f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+			f.withCleanup().start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
 				return p.Each(ctx, "tags", w.Spec.Keys, func(ctx context.Context, key string) error {
-					tags[nameOf(key)] = key
+					if tags[nameOf(key)] = key; c.keyed {
+						assert.NotEmpty(t, progress.IdempotencyKey(ctx))
+					}
 					return f.step(key)(ctx)
 				}, progress.OnRemove(func(_ context.Context, key string) error {
 					if f.fail["remove"] == nil {
@@ -378,7 +381,7 @@ func TestLateRemovalDoesNotUndoAKeyForTheSameResource(t *testing.T) {
 func TestRemovalThatIsPutOffDoesNotUndoAKeyForTheSameResource(t *testing.T) {
 	for _, prefix := range []string{"size=", "size:"} {
 		f, tag := newFixture(t), ""
-		f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		f.withCleanup().start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
 			set := func(_ context.Context, key string) error { tag = key; return nil }
 			unset := func(context.Context, string) error { tag = ""; return nil }
 			return errors.Join(p.Ensure(ctx, "dns", f.step("dns")), p.Each(ctx, "tags", []string{prefix + w.Spec.Size}, set, progress.OnRemove(unset)))
@@ -393,7 +396,7 @@ func TestRemovalThatIsPutOffDoesNotUndoAKeyForTheSameResource(t *testing.T) {
 func TestKeysThatAreNoPairsNeitherWaitNorRepeat(t *testing.T) {
 	for old, updated := range map[string]string{"cn=ann,dc=x": "cn=bob,dc=x", "https://a": "https://b", "arn:aws:a": "arn:aws:b"} {
 		f := newFixture(t).failing("remove "+old, errBoom)
-		f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		f.withCleanup().start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
 			return f.removable(ctx, p, "keys", w.Spec.Keys...)
 		}, withKeys(old)).Settle()
 		f.editAndRestart(withKeys(updated))
@@ -419,7 +422,7 @@ func TestKeysThatHaveLeftAreNotKeptForAStepThatIsNoLongerCalled(t *testing.T) {
 
 func TestLateRemovalRepeatsNoKeyThatWasDoneBeforeIt(t *testing.T) {
 	f := newFixture(t)
-	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+	f.withCleanup().start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
 		return f.removable(ctx, p, "keys", w.Spec.Keys...)
 	}, withKeys("user:ann", "user:bob")).Advance(time.Minute)
 	f.failing("remove user:ann", errDown).Edit(withKeys("user:bob"))
@@ -430,7 +433,7 @@ func TestLateRemovalRepeatsNoKeyThatWasDoneBeforeIt(t *testing.T) {
 
 func TestKeyThatIsMadeAgainRepeatsTheUnreachedStepsThatNameIt(t *testing.T) {
 	eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
-		f.failing("add bad", retry.Terminal(errBoom)).start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		f.failing("add bad", retry.Terminal(errBoom)).withCleanup().start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
 			if err := f.removable(ctx, p, "users", w.Spec.Keys...); err != nil {
 				return err
 			}

@@ -105,7 +105,7 @@ func TestRefusedFieldRerunsNoUnrelatedStep(t *testing.T) {
 					}
 					return nil
 				}
-				f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+				f.withCleanup().start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
 					return errors.Join(set(ctx, p, w), p.Once(ctx, "volume", func(ctx context.Context) error {
 						w.Status.ID = "vol-1"
 						return f.step("volume")(ctx)

@@ -179,7 +179,9 @@ func (f *fixture) provisions(ctx context.Context, p *reconciler.Pass, w widget) 
 }
 
 func (f *fixture) withCleanup() *fixture {
-	f.opts.Cleanup = func(ctx context.Context, _ *reconciler.Pass, _ widget) error { return f.step("cleanup")(ctx) }
+	if f.opts.Cleanup == nil {
+		f.opts.Cleanup = func(ctx context.Context, _ *reconciler.Pass, _ widget) error { return f.step("cleanup")(ctx) }
+	}
 	return f
 }
 

@@ -13,7 +13,7 @@ import (
 // The pass is its run's progress.Hook. Only the calls in this file set p.halt.
 
 func (p *pass[T]) runOptions(fresh bool) progress.RunOptions {
-	opts := progress.RunOptions{Hook: p, Fresh: fresh}
+	opts := progress.RunOptions{Hook: p, Fresh: fresh, NoCleanup: p.r.opts.Cleanup == nil}
 	if p.deleting() {
 		opts.Finalizer = p.removeFinalizer
 	} else if p.r.opts.Cleanup != nil && !p.hasFinalizer() {

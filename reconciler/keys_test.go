@@ -65,7 +65,7 @@ func TestRemovalLeavesExactlyTheGivenKeysUnderEveryFault(t *testing.T) {
 
 func TestKeyAppliedJustBeforeACrashIsRemoved(t *testing.T) {
 	eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
-		f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		f.withCleanup().start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
 			return p.Each(ctx, "keys", w.Spec.Keys, func(context.Context, string) error {
 				return f.Do("add", func() error { return nil })
 			}, progress.OnRemove(f.eachKey("remove ")))
@@ -81,7 +81,7 @@ func TestRemovalHasItsOwnBackoffAndTheKeysResult(t *testing.T) {
 	eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
 		var removed, idempotency []string
 		var ids map[string]*string
-		f.failing("remove a", errBoom).start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		f.failing("remove a", errBoom).withCleanup().start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
 			ids = map[string]*string{}
 			return p.Each(ctx, "keys", w.Spec.Keys, func(ctx context.Context, key string) error {
 				*ids[key], idempotency = "id-"+key, append(idempotency, progress.IdempotencyKey(ctx))
@@ -131,7 +131,7 @@ func TestCleanupRemovesKeysThatWereForgottenOrNoLongerCalled(t *testing.T) {
 func TestEnsureEachRunsOnEveryPassAndBacksOffByKey(t *testing.T) {
 	for _, opt := range []progress.KeyOption{nil, progress.OnRemove(func(context.Context, string) error { return nil })} {
 		f := newFixture(t).failing("b", errBoom)
-		f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		f.withCleanup().start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
 			return p.EnsureEach(ctx, "keys", w.Spec.Keys, f.eachKey(""), opt)
 		}, withKeys("a", "b")).Advance(0)
 		f.Requests()
@@ -217,7 +217,7 @@ func TestStepInsideAParallelKeyIsANamedError(t *testing.T) {
 
 func TestResultIsKeptIfAHandlerStoresItsOwnPointer(t *testing.T) {
 	f := newFixture(t)
-	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+	f.withCleanup().start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
 		ids := map[string]*string{}
 		return p.Each(ctx, "keys", w.Spec.Keys, func(_ context.Context, key string) error {
 			id := "id-" + key

@@ -23,7 +23,7 @@ func (f *fixture) removable(ctx context.Context, p *reconciler.Pass, name string
 func TestSkippingAnEachWhoseLastKeyHasLeftIsANamedError(t *testing.T) {
 	for fix, removals := range map[string]int{"call": 1, "forget": 0} {
 		eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
-			f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+			f.withCleanup().start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
 				if w.Spec.Color == "forget" {
 					p.Forget("keys")
 				}
@@ -44,7 +44,7 @@ func TestSkippingAnEachWhoseLastKeyHasLeftIsANamedError(t *testing.T) {
 func TestKeyThatIsElsewhereInTheSpecHasLeftItsList(t *testing.T) {
 	for _, colorBefore := range []string{"", "red"} {
 		f := newFixture(t)
-		f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		f.withCleanup().start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
 			if len(w.Spec.Keys) == 0 {
 				return nil
 			}
@@ -71,7 +71,7 @@ func TestEachMayBeSkippedWhileNoKeyIsKnownToHaveLeft(t *testing.T) {
 func TestRemovableKeysInsideAKeyThatLeaves(t *testing.T) {
 	f := newFixture(t)
 	var outer progress.KeyOption
-	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+	f.withCleanup().start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
 		return p.Each(ctx, "users", w.Spec.Keys, func(ctx context.Context, user string) error {
 			return f.removable(ctx, p, "grants", user+".read")
 		}, outer)
@@ -149,7 +149,7 @@ func TestSkippingARunningOperationIsANamedError(t *testing.T) {
 
 func TestRemoveAllInARemovalIsNotTakenForAnotherStepOfItsName(t *testing.T) {
 	f := newFixture(t)
-	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+	f.withCleanup().start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
 		return errors.Join(p.EnsureEach(ctx, "users", []string{"admin"}, f.eachKey("check ")),
 			p.Each(ctx, "databases", w.Spec.Keys, func(ctx context.Context, _ string) error {
 				return p.Each(ctx, "users", nil, f.eachKey("add "), progress.OnRemove(f.eachKey("remove ")))
@@ -225,11 +225,26 @@ func TestSettleRepeatsNoStepBeforeIt(t *testing.T) {
 
 func TestOptionalKeyThatLeavesTheSpecIsRemovedBesideAFailingStep(t *testing.T) {
 	f := newFixture(t)
-	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+	f.withCleanup().start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
 		return errors.Join(p.Ensure(ctx, "dns", f.step("dns")),
 			p.Each(ctx, "users", w.Spec.Keys, f.eachKey("add "), progress.OnRemove(f.eachKey("remove ")), progress.Optional()))
 	}, withKeys("ann", "bob")).Settle()
 	f.failing("dns", errBoom).Edit(withKeys("ann"))
 	f.Advance(time.Hour)
 	assert.Equal(t, 1, f.calls["remove bob"])
+}
+
+func TestOnRemoveWithoutCleanupIsANamedErrorBeforeAnyKeyRuns(t *testing.T) {
+	f := newFixture(t)
+	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		return errors.Join(f.removable(ctx, p, "once", w.Spec.Keys...),
+			p.EnsureEach(ctx, "ensure", w.Spec.Keys, f.eachKey("add "), progress.OnRemove(f.eachKey("remove "))))
+	}, withKeys("a")).Settle()
+	f.expect(kstatus.Failed, `step "once" is invalid`, `step "ensure" is invalid`, "set Options.Cleanup")
+	assert.Empty(t, f.calls)
+
+	f.withCleanup().Restart()
+	f.Settle()
+	f.expect(kstatus.Current)
+	assert.NotZero(t, f.calls["add a"])
 }

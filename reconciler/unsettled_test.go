@@ -154,7 +154,7 @@ func TestFailedLookupOfTheKeysRemovesNone(t *testing.T) {
 	for _, found := range [][]string{nil, {"a"}} {
 		for _, inSpec := range [][]string{nil, {"a", "b"}} {
 			f := newFixture(t)
-			f.start(func(ctx context.Context, p *reconciler.Pass, _ widget) error {
+			f.withCleanup().start(func(ctx context.Context, p *reconciler.Pass, _ widget) error {
 				keys := found
 				return errors.Join(p.Ensure(ctx, "list", func(context.Context) error {
 					if f.fail["list"] == nil {
@@ -173,7 +173,7 @@ func TestFailedLookupOfTheKeysRemovesNone(t *testing.T) {
 
 func TestKeyThatLeavesTheSpecIsRemovedBesideAFailingStep(t *testing.T) {
 	f := newFixture(t).failing("other", errBoom)
-	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+	f.withCleanup().start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
 		return errors.Join(p.Ensure(ctx, "other", f.step("other")), f.removable(ctx, p, "keys", w.Spec.Keys...))
 	}, withKeys("a", "b")).Advance(time.Minute)
 	for removed, left := range [][]string{{"a"}, nil} {
@@ -217,7 +217,7 @@ func TestCleanupThatGoesByTheSpecIsANamedErrorBeforeItMissesAKey(t *testing.T) {
 func TestRemovalThatCallsRemoveAllMustLeaveNoInnerKey(t *testing.T) {
 	for inner, want := range map[string]kstatus.Status{"grants": kstatus.Current, "revoke": kstatus.Failed} {
 		f := newFixture(t)
-		f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		f.withCleanup().start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
 			return p.Each(ctx, "users", w.Spec.Keys, func(ctx context.Context, _ string) error {
 				return f.removable(ctx, p, "grants", "read")
 			}, progress.OnRemove(func(ctx context.Context, _ string) error { return p.RemoveAll(ctx, inner, f.eachKey("remove ")) }))

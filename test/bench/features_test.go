@@ -46,6 +46,7 @@ var features = []struct {
 	body         func(g *rig, keys []string) body
 }{
 	{"OnRemove", true, true, func(g *rig, keys []string) body {
+		g.cleanup = true
 		return func(ctx context.Context, p *reconciler.Pass, _ client.Object) error {
 			return p.Each(ctx, "users", keys, g.succeedFor, progress.OnRemove(g.succeedFor))
 		}
@@ -122,6 +123,7 @@ func BenchmarkFeature(b *testing.B) {
 func BenchmarkRemoval(b *testing.B) {
 	overAdapters(b, "", []int{10, 1000}, func(b *testing.B, g *rig, n int) {
 		keys := names("key", n)
+		g.cleanup = true
 		r := g.start(b, func(ctx context.Context, p *reconciler.Pass, _ client.Object) error {
 			return p.Each(ctx, "users", keys, g.succeedFor, progress.OnRemove(g.succeedFor))
 		})

@@ -70,6 +70,7 @@ type rig struct {
 	clientGo  bool
 	specBytes int
 	phase     func(client.Object, reconciler.State)
+	cleanup   bool
 	// down makes the handler named flaky fail.
 	down bool
 
@@ -117,6 +118,9 @@ func startAs[T client.Object](b *testing.B, g *rig, f body) reconcile.Reconciler
 	opts := reconciler.Options[T]{
 		Name: controllerName, Kind: testapi.WidgetKind, Store: g.store.open(g.stub), Recorder: stubRecorder{s: g.stub},
 		Reconcile: func(ctx context.Context, p *reconciler.Pass, obj T) error { return f(ctx, p, obj) },
+	}
+	if g.cleanup {
+		opts.Cleanup = func(context.Context, *reconciler.Pass, T) error { return nil }
 	}
 	if g.phase != nil {
 		opts.Phase = func(obj T, state reconciler.State) { g.phase(obj, state) }
