@@ -35,6 +35,11 @@ type Object interface {
 //
 // A condition type of the API's own gets the fields that it has, and keeps its others.
 func Set(obj Object, c metav1.Condition) (changed bool, err error) {
+	if old := shape.QuickCondition(obj, c.Type); old != nil {
+		if c.ObservedGeneration = obj.GetGeneration(); same(old, &c) {
+			return false, nil
+		}
+	}
 	status, err := writable(obj)
 	if err != nil {
 		return false, err

@@ -77,6 +77,12 @@ func (f *frame) note(problem *StepError, open, optional bool) error {
 	return problem
 }
 
+// idle reports whether the handler has called no step, and has asked for nothing.
+func (f *frame) idle() bool { return !f.called && f.gathered == &nothingGathered }
+
+// succeeded records that an Ensure inside the handler is done.
+func (f *frame) succeeded(name string) { f.called, f.done.step = true, name }
+
 // failing reports whether a step inside the handler has an error that counts.
 func (f *frame) failing() bool {
 	return slices.ContainsFunc(f.problems, func(e *StepError) bool { return !e.ignorable })

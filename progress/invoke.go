@@ -20,21 +20,32 @@ const maxMessage = 512
 
 // invoke runs a handler as the turn's attempt, and fills in the turn's ending.
 func (r *Run) invoke(ctx context.Context, c *call, t *turn, h Handler) {
-	rec, end := &t.rec, &t.end
+	rec := &t.rec
 	repeatUpTo := c.repeatUpTo
 	if rec.Cause == Interval && rec.LastSuccess.Time().After(repeatUpTo) {
 		repeatUpTo = rec.LastSuccess.Time()
 	}
-	f, depth := r.push(c, t.attempt, repeatUpTo)
+	f := r.push(c, t.attempt, repeatUpTo)
 	if c.policy.Timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, f.gather().timeout, cancel = bound(ctx, c.policy.Timeout, c.root)
 		defer cancel()
 	}
+	_, err := r.handle(ctx, h, &t.end.stack)
+	r.takeEnding(ctx, c, t, err)
+}
 
-	t.attempt.Context = ctx
-	err := r.gate.outside(t.attempt, h, &end.stack)
-	f = r.await(depth)
+// handle runs the handler of the innermost frame, and returns that frame where it is then.
+func (r *Run) handle(ctx context.Context, h Handler, stack *string) (*frame, error) {
+	depth, attempt := len(r.frames), r.current().attempt
+	attempt.Context = ctx
+	err := r.gate.outside(attempt, h, stack)
+	return r.await(depth), err
+}
+
+// takeEnding pops the frame of a handler that has returned the error, and fills in the turn's ending.
+func (r *Run) takeEnding(ctx context.Context, c *call, t *turn, err error) {
+	f, end := r.current(), &t.end
 	if err != nil {
 		end.err, _ = r.ownError(err, nil)
 	} else if f.sought != nil && f.sought.unread {

@@ -46,6 +46,8 @@ type Tokens[T any] struct {
 func (op Operation[T]) Run(ctx context.Context, r *Run, name string, opts ...Option) (T, error) {
 	var left Tokens[T]
 	o, h := op.untyped(&left)
+	r.gate.Lock()
+	defer r.gate.Unlock()
 	err := named(ctx, r, name, true, o, h, opts)
 	return left.Succeeded, err
 }

@@ -51,7 +51,7 @@ func (g *group) runWave(ctx context.Context, jobs []*job, t *tally) (rest []*job
 	for _, j := range jobs {
 		j.attempt = g.run.newAttempt(&j.call, &j.rec, g.run.now())
 	}
-	f, _ := g.run.push(&g.call, nil, g.repeatUpTo)
+	f := g.run.push(&g.call, nil, g.repeatUpTo)
 	f.sealed = true
 	ran := g.work(ctx, jobs)
 	g.run.pop()

@@ -164,6 +164,11 @@ func (r *Run) Ledger() Ledger {
 //
 //go:noinline
 func (r *Run) Ensure(ctx context.Context, name string, h Handler, opts ...EnsureOption) error {
+	r.gate.Lock()
+	defer r.gate.Unlock()
+	if len(opts) == 0 && h != nil && r.plainRecheck(ctx, name) && r.claim(name) == nil {
+		return r.recheck(ctx, name, h)
+	}
 	return named(ctx, r, name, false, nil, h, opts)
 }
 
@@ -175,14 +180,14 @@ func (r *Run) Ensure(ctx context.Context, name string, h Handler, opts ...Ensure
 //
 //go:noinline
 func (r *Run) Once(ctx context.Context, name string, h Handler, opts ...Option) error {
+	r.gate.Lock()
+	defer r.gate.Unlock()
 	return named(ctx, r, name, true, nil, h, opts)
 }
 
-// named runs one step. Its callers are not inlined: in another package, the compiler would
+// named runs one step, with the gate locked. Its callers are not inlined: in another package, the compiler would
 // move every argument of a generic function to the heap.
 func named[O Option](ctx context.Context, r *Run, name string, once bool, op *operation, h Handler, opts []O) error {
-	r.gate.Lock()
-	defer r.gate.Unlock()
 	if err := r.admit(ctx); err != nil {
 		return err
 	}

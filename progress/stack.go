@@ -19,27 +19,33 @@ type stack struct {
 
 func (s *stack) current() *frame { return &s.frames[len(s.frames)-1] }
 
-// push returns a new frame, which may move as soon as another is pushed, and its depth.
-func (s *stack) push(c *call, attempt *running, repeatUpTo time.Time) (f *frame, depth int) {
-	depth = len(s.frames)
-	if depth == 0 {
-		s.frames = s.first[:0]
+// open adds a frame and returns it. It may move as soon as another is added.
+func (s *stack) open(name string, attempt *running) *frame {
+	depth := len(s.frames)
+	if depth < len(s.first) && cap(s.frames) <= len(s.first) {
+		s.frames = s.first[:depth+1]
+	} else {
+		s.frames = slices.Grow(s.frames, 1)[:depth+1]
 	}
-	s.frames = slices.Grow(s.frames, 1)[:depth+1]
-	f = &s.frames[depth]
-	*f = frame{}
-	f.name, f.attempt, f.given, f.gathered = c.name, attempt, &nothingGiven, &nothingGathered
-	f.once, f.batched, f.optional, f.sealed = c.once && !c.root, c.batched, c.optional, c.op != nil
-	if c.label != c.name || c.digest != "" || c.key != "" || c.undoes != "" || c.inputs != nil || c.every != 0 || !repeatUpTo.IsZero() {
-		f.given = &given{c.label, c.digest, c.key, c.undoes, c.inputs, c.every, repeatUpTo}
-	}
+	f := &s.frames[depth]
+	*f = frame{name: name, attempt: attempt, given: &nothingGiven, gathered: &nothingGathered}
 	if depth > 0 {
 		outer := &s.frames[depth-1]
 		if f.done = outer.done; outer.timeout != nil {
 			outer.timeout.Stop()
 		}
 	}
-	return f, depth + 1
+	return f
+}
+
+// push is open for a call.
+func (s *stack) push(c *call, attempt *running, repeatUpTo time.Time) *frame {
+	f := s.open(c.name, attempt)
+	f.once, f.batched, f.optional, f.sealed = c.once && !c.root, c.batched, c.optional, c.op != nil
+	if c.label != c.name || c.digest != "" || c.key != "" || c.undoes != "" || c.inputs != nil || c.every != 0 || !repeatUpTo.IsZero() {
+		f.given = &given{c.label, c.digest, c.key, c.undoes, c.inputs, c.every, repeatUpTo}
+	}
+	return f
 }
 
 // await returns the frame at the depth, when any step that its handler left running in a

@@ -22,30 +22,17 @@ func (r *Run) step(ctx context.Context, c *call, h Handler) (problem *StepError,
 	var t turn
 	if r.onlyRechecks(ctx, c) {
 		t.stored, t.attempt = &noRecord, r.firstAttempt(r.elapsed())
-		if r.invoke(ctx, c, &t, h); t.end.err == nil && !t.end.open && t.end.forget == nil {
-			if !c.root {
-				r.finished(ctx, nil)
-			}
-			return nil, false
-		}
-		t.end.began = r.began.Add(t.attempt.after)
-		t.act = c.decide(&t.rec, t.end.began, false, false)
-	} else if runs, problem, open := r.begin(ctx, c, &t); runs {
-		t.attempt = r.newAttempt(c, &t.rec, t.end.began)
 		r.invoke(ctx, c, &t, h)
-	} else {
+		return r.endRecheck(ctx, c, &t)
+	}
+	if runs, problem, open := r.begin(ctx, c, &t); !runs {
 		return problem, open
 	}
+	t.attempt = r.newAttempt(c, &t.rec, t.end.began)
+	r.invoke(ctx, c, &t, h)
 	problem, open = r.finish(ctx, c, &t)
 	r.forgetOutside(t.end.forget)
 	return problem, open
-}
-
-// onlyRechecks reports whether there is nothing to decide or save before the step runs, and
-// nothing to record or report if it succeeds. Most calls of an Ensure are like that.
-func (r *Run) onlyRechecks(ctx context.Context, c *call) bool {
-	return !c.once && !c.slow && !c.removable() && (c.root || !r.opts.Fresh) && !r.halted && !r.backlog.urgent &&
-		r.records.get(c.name).State == "" && ctx.Err() == nil
 }
 
 // begin does all that comes before a step's handler. If that is not to run, it returns what step does.

@@ -119,6 +119,17 @@ func (s Status) Conditions() (all []metav1.Condition) {
 	return all
 }
 
+// QuickCondition is a shortcut to [Status.Condition] for the usual type. It may return nil for a condition that is there.
+func QuickCondition(obj Object, conditionType string) *metav1.Condition {
+	if l := lastLayout.Load(); l.isDirectFor(obj) {
+		if v := reflect.ValueOf(obj).Elem(); v.IsValid() {
+			list, _ := reflect.TypeAssert[[]metav1.Condition](v.Field(l.status.index[0]).Field(l.conditions.index[0]))
+			return meta.FindStatusCondition(list, conditionType)
+		}
+	}
+	return nil
+}
+
 // IsConditionsOf reports whether the value is the very list that a typed object has its conditions in.
 func IsConditionsOf(obj Object, value any) bool {
 	given := reflect.ValueOf(value)

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"reflect"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
@@ -71,6 +72,26 @@ func WithoutSpec[T Object](obj T, s Status) (T, Status) {
 	status.value.Set(s.value)
 	obj, _ = reflect.TypeAssert[T](pointer)
 	return obj, status
+}
+
+// CloneConditions gives the status a list of conditions of its own, if that is all that it shares with a shallow
+// copy, apart from the fields to skip. It reports whether it has.
+func (s Status) CloneConditions(skip func(*Field) bool) bool {
+	if s.layout == nil || !s.layout.direct {
+		return false
+	}
+	for _, f := range s.layout.deep {
+		if !f.in(s.value, false).IsZero() && !skip(f) {
+			return false
+		}
+	}
+	if list, _ := reflect.TypeAssert[*[]metav1.Condition](s.value.Field(s.layout.conditions.index[0]).Addr()); *list != nil {
+		shared := *list
+		own := make([]metav1.Condition, len(shared)) // Cheaper than slices.Clone.
+		copy(own, shared)
+		*list = own
+	}
+	return true
 }
 
 // Kept is a shallow copy of a status.

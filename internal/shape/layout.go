@@ -37,6 +37,7 @@ type Field struct {
 	Flat bool
 	field
 	same func(a, b reflect.Value) bool
+	near bool // It is directly in a status that is no pointer.
 }
 
 // Type returns the field's Go type.
@@ -44,13 +45,14 @@ func (f *Field) Type() reflect.Type { return f.typ }
 
 // layout is where one Go type keeps the fields that matter here.
 type layout struct {
-	typ, pointer               reflect.Type
-	metadata, status           field            // Within the object.
-	conditions, observed       field            // Within the status.
-	desired                    map[string]field // All but type, metadata and status.
-	fields                     []Field          // Of the status, sorted by name.
-	standardConditions, inline bool
-	// direct is set for the usual type: it is inline, its conditions are a []metav1.Condition, and
+	typ, pointer         reflect.Type
+	metadata, status     field            // Within the object.
+	conditions, observed field            // Within the status.
+	desired              map[string]field // All but type, metadata and status.
+	fields               []Field          // Of the status, sorted by name.
+	deep                 []*Field         // Those that are neither flat nor the conditions.
+	standardConditions   bool
+	// direct is set for the usual type: there is no pointer on the way to any field of its status, its conditions are a []metav1.Condition, and
 	// they, the status and the metadata are one field away.
 	direct bool
 }
@@ -96,12 +98,18 @@ func newLayout(t reflect.Type) *layout {
 		l.fields = []Field{{field: field{typ: l.status.typ}, same: comparerFor(l.status.typ)}}
 	}
 	for _, name := range slices.Sorted(maps.Keys(status)) {
-		kind := status[name].typ.Kind()
-		l.fields = append(l.fields, Field{name, kind < reflect.Array || kind == reflect.String, status[name], comparerFor(status[name].typ)})
+		f := status[name]
+		flat, near := f.typ.Kind() < reflect.Array || f.typ.Kind() == reflect.String, len(f.index) == 1 && l.status.typ.Kind() == reflect.Struct && len(l.status.index) == 1
+		l.fields = append(l.fields, Field{name, flat, f, comparerFor(f.typ), near})
 	}
 	empty := l.status.in(reflect.New(t).Elem(), false)
-	l.inline = empty.Kind() == reflect.Struct && !slices.ContainsFunc(l.fields, func(f Field) bool { return f.Name == "" || !f.in(empty, false).IsValid() })
-	l.direct = l.inline && list == listPointer.Elem() && len(l.conditions.index) == 1 && len(l.status.index) == 1 && len(l.metadata.index) == 1
+	inline := empty.Kind() == reflect.Struct && !slices.ContainsFunc(l.fields, func(f Field) bool { return f.Name == "" || !f.in(empty, false).IsValid() })
+	l.direct = inline && list == listPointer.Elem() && len(l.conditions.index) == 1 && len(l.status.index) == 1 && len(l.metadata.index) == 1
+	for i := range l.fields {
+		if f := &l.fields[i]; !f.Flat && f.Name != "conditions" {
+			l.deep = append(l.deep, f)
+		}
+	}
 	return l
 }
 

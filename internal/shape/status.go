@@ -28,12 +28,16 @@ func (s Status) loose() *unstructured.Unstructured {
 
 // StatusOf returns a view of obj's status, which need not exist.
 func StatusOf(obj runtime.Object) (Status, error) {
-	if l := lastLayout.Load(); l != nil && l.direct && reflect.TypeOf(obj) == l.pointer {
+	if l := lastLayout.Load(); l.isDirectFor(obj) {
 		if v := reflect.ValueOf(obj).Elem(); v.IsValid() {
 			return Status{v.Field(l.status.index[0]), l}, nil
 		}
 	}
 	return findStatus(obj)
+}
+
+func (l *layout) isDirectFor(obj any) bool {
+	return l != nil && l.direct && reflect.TypeOf(obj) == l.pointer
 }
 
 func findStatus(obj runtime.Object) (Status, error) {
@@ -156,7 +160,3 @@ func integer(v any) (int64, bool) {
 	}
 	return 0, false
 }
-
-// Inline reports whether a typed object holds all the fields of its status in its own memory,
-// with no pointer on the way to any.
-func (s Status) Inline() bool { return s.layout != nil && s.layout.inline }

@@ -13,14 +13,8 @@ import (
 func Differing[T shape.Object](a, b T) []string { return differing(view(a), view(b)) }
 
 func differing(first, second shape.Status) (names []string) {
-	fields := first.Fields()
-	for i := range fields {
-		if f := &fields[i]; !holdsLedgers(f) && f.Differs(&first, &second) {
-			names = append(names, f.Name)
-		}
-	}
-	if fields != nil {
-		return names
+	if first.Fields() != nil {
+		return first.Differing(second, holdsLedgers)
 	}
 	from, to := withoutLedgers(first.Map(false)), withoutLedgers(second.Map(false))
 	if maps.EqualFunc(from, to, sameJSON) {

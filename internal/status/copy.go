@@ -21,8 +21,19 @@ type Copy[T shape.Object] struct {
 	start, saved    T          // Snapshots from the start of the pass, and from its last save.
 	version         string     // The resource version that the pass last gave obj.
 	outputs         shape.Kept // The status as the last step left it, while mark is set.
-	mark, found     string     // The very string that was obj's resource version then, and the one that is now.
+	mark            mark       // Obj's resource version then.
+	found           string     // Its resource version at the last look.
 }
+
+// mark tells one string from an equal one. A fetch leaves a version's value as it was, but not the address of its bytes.
+type mark struct {
+	text string // It keeps the address in use.
+	at   uintptr
+}
+
+func (m *mark) set(text string) { m.text = text; m.at = addressOf(&m.text) }
+
+func addressOf(text *string) uintptr { return reflect.ValueOf(text).Elem().Pointer() }
 
 // Follow starts to follow obj, which has the status.
 func (c *Copy[T]) Follow(obj T, status shape.Status, ignore *Ignore) {
@@ -69,7 +80,7 @@ func (c *Copy[T]) Unsaved() (Change, error) {
 
 // Saved notes that a change from Unsaved is on the server.
 func (c *Copy[T]) Saved(change Change) {
-	if c.mark = ""; !change.Empty() {
+	if c.mark = (mark{}); !change.Empty() {
 		c.saved = Snapshot(c.saved)
 		_ = change.Apply(c.saved, false) // It came from a status of this type.
 	}
@@ -87,7 +98,7 @@ func (c *Copy[T]) Rebase(server T) {
 		merged := Snapshot(server)
 		if change.Apply(merged, true) == nil {
 			shape.ShareStatus(c.obj, merged)
-			c.saved, c.mark = server, ""
+			c.saved, c.mark = server, mark{}
 		}
 	}
 }
@@ -95,7 +106,7 @@ func (c *Copy[T]) Rebase(server T) {
 // Discard gives the named fields of the copy the values that the server has.
 func (c *Copy[T]) Discard(server T, names []string) {
 	data, _ := shape.StatusJSON(server, names) // It was decoded from JSON.
-	c.saved, c.mark = Snapshot(c.saved), ""
+	c.saved, c.mark = Snapshot(c.saved), mark{}
 	for _, obj := range [...]T{c.obj, c.saved} {
 		_ = shape.SetStatusJSON(obj, names, data)
 	}
@@ -111,8 +122,8 @@ func (c *Copy[T]) Advance(from, to string) (advanced bool) {
 	if c.Fetched() == "" {
 		c.version = to
 	}
-	if c.obj.SetResourceVersion(to); c.mark != "" {
-		c.mark = c.obj.GetResourceVersion()
+	if c.obj.SetResourceVersion(to); c.mark.text != "" {
+		c.mark.set(c.obj.GetResourceVersion())
 	}
 	return true
 }
@@ -121,9 +132,9 @@ func (c *Copy[T]) Advance(from, to string) (advanced bool) {
 // client decodes into new memory, and what is edited in place is the author's too.
 func (c *Copy[T]) KeepOutputs() {
 	c.restoreOutputs()
-	if c.outputs = c.status.Keep(c.outputs); c.mark == "" {
-		c.mark = strings.Clone(c.found)
-		c.obj.SetResourceVersion(c.mark)
+	if c.outputs = c.status.Keep(c.outputs); c.mark.text == "" {
+		c.mark.set(strings.Clone(c.found))
+		c.obj.SetResourceVersion(c.mark.text)
 	}
 }
 
@@ -131,11 +142,10 @@ func (c *Copy[T]) restoreOutputs() {
 	if c.found = c.obj.GetResourceVersion(); c.found != c.version && Older(c.found, c.version) {
 		c.saved = c.start // A copy from before this pass's saves undoes none of them.
 	}
-	// A fetch leaves the version's value as it was, but not the address of its bytes.
-	if c.mark == "" || reflect.ValueOf(&c.found).Elem().Pointer() == reflect.ValueOf(&c.mark).Elem().Pointer() {
+	if c.mark.text == "" || addressOf(&c.found) == c.mark.at {
 		return
 	}
-	c.mark = ""
+	c.mark = mark{}
 	if outputs, err := Between(c.saved, shape.WithKept(c.obj, c.outputs), *c.ignore); err == nil { // Or they could not have been saved either.
 		_ = outputs.Apply(c.obj, true)
 	}

@@ -72,7 +72,7 @@ func copyJSON(value any) any {
 // it had. A cache that is told not to copy shares them with every reader.
 func detach[T shape.Object](obj T, s shape.Status) (snapshot T, itsStatus shape.Status) {
 	snapshot, itsStatus = shape.WithoutSpec(obj, s)
-	if s.Inline() && cloneInPlace(s) {
+	if s.CloneConditions(holdsLedgers) {
 		cloneFinalizers(obj)
 		cloneTags(obj)
 		return snapshot, itsStatus
@@ -88,19 +88,6 @@ func detach[T shape.Object](obj T, s shape.Status) (snapshot T, itsStatus shape.
 		shape.ShareStatus(obj, own)
 	}
 	return snapshot, itsStatus
-}
-
-// cloneInPlace gives a status conditions of its own, and reports whether it then shares nothing else.
-func cloneInPlace(s shape.Status) bool {
-	fields := s.Fields()
-	for i := range fields {
-		if f := &fields[i]; !f.Flat && !holdsLedgers(f) {
-			if v := s.Value(f, false); !v.IsZero() && !cloneConditions(v, v) {
-				return false
-			}
-		}
-	}
-	return true
 }
 
 // cloneConditions reports false if from is no list of standard conditions.
