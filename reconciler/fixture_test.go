@@ -88,10 +88,11 @@ func eachStore(t *testing.T, stores map[string]storeMaker, test func(t *testing.
 // as the test says.
 type fixture struct {
 	*sim
-	t     *testing.T
-	store storeMaker
-	opts  options
-	admit func(widget) error
+	t      *testing.T
+	store  storeMaker
+	opts   options
+	admit  func(widget) error
+	filter bool
 
 	calls  map[string]int
 	fail   map[string]error
@@ -110,8 +111,8 @@ func (f *fixture) start(body reconciler.Func[widget], edits ...func(widget)) *fi
 	}
 	f.opts.Name, f.opts.Reconcile, f.opts.Recorder = name, body, f
 	f.sim = reconcilertest.New(f.t, reconcilertest.Config[widget]{
-		Scheme: scheme,
-		Log:    textlogger.NewLogger(textlogger.NewConfig(textlogger.Output(&f.log), textlogger.Verbosity(1))),
+		Scheme: scheme, Filter: f.filter,
+		Log: textlogger.NewLogger(textlogger.NewConfig(textlogger.Output(&f.log), textlogger.Verbosity(1))),
 		Admit: func(w widget) error {
 			if f.admit == nil {
 				return nil

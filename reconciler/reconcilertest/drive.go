@@ -59,7 +59,9 @@ func (s *Sim[T]) Advance(d time.Duration) T {
 	s.t.Helper()
 	end := s.clock.Now().Add(max(d, 0))
 	s.runWhile(func(it *item) bool { return it.dueBy(end) })
-	s.clock.SetTime(end)
+	if end.After(s.clock.Now()) {
+		s.clock.SetTime(end)
+	}
 	return s.Object()
 }
 

@@ -165,13 +165,11 @@ func sameAt(key string, a, b map[string]string) bool {
 // yet writes on every later pass.
 func (s *simulation[T]) probeTimestamps() {
 	s.t.Helper()
-	firsts := map[*history]progress.Object{}
-	for _, it := range s.process.items {
-		if it.inMemory != nil {
-			firsts[it.history] = it.inMemory
-			s.process.add(it.history)
-		}
+	if s.config.Filter { // The last pass may be one that wrote.
+		s.queueChanged()
+		s.drain()
 	}
+	firsts := s.queueChanged()
 	if len(firsts) == 0 {
 		return
 	}
@@ -192,4 +190,16 @@ func (s *simulation[T]) probeTimestamps() {
 				cmp.Diff(first, second, exportAll))
 		}
 	}
+}
+
+// queueChanged asks for a pass over each object whose function has changed the status in memory, and returns those copies.
+func (s *simulation[T]) queueChanged() map[*history]progress.Object {
+	changed := map[*history]progress.Object{}
+	for _, it := range s.process.items {
+		if it.inMemory != nil {
+			changed[it.history] = it.inMemory
+			s.process.add(it.history)
+		}
+	}
+	return changed
 }

@@ -68,7 +68,10 @@ func (s *simulation[T]) run(it *item) {
 		it.due = s.clock.Now().Add(5 * time.Millisecond << min(it.failures, 17)) // As a workqueue does.
 		it.failures++
 	default:
-		if it.failures = 0; delay > 0 {
+		if it.failures = 0; s.config.Filter && delay == time.Millisecond { // The filter has withheld an event.
+			s.clock.SetTime(s.clock.Now().Add(delay))
+			s.process.add(it.history)
+		} else if delay > 0 {
 			it.due = s.clock.Now().Add(delay)
 		}
 		s.checkDiscards(p)

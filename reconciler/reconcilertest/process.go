@@ -99,7 +99,7 @@ func (s *simulation[T]) start() {
 	s.must(err)
 	p.opts, s.process = opts, p
 	for _, h := range s.objects() {
-		if h.live != nil {
+		if h.live != nil && s.passesFilter(nil, h.live) {
 			p.add(h)
 		}
 	}

@@ -45,6 +45,8 @@ type Config[T progress.Object] struct {
 	Disturb func(obj T)
 	// SkipFaults lists the faults that [Explore] leaves out.
 	SkipFaults []Fault
+	// Filter is for a controller that uses the event filter: most of the library's writes then bring no pass.
+	Filter bool
 	// EditsInMemory allows a reconciler to change its copy of the spec or the
 	// metadata without saving it, as for defaults.
 	EditsInMemory bool

@@ -1,6 +1,7 @@
 package reconcilertest
 
 import (
+	"cmp"
 	"context"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -65,7 +66,7 @@ func (s *simulation[T]) changed(c change) {
 // a controller that has declared no watches is taken to watch everything.
 func (s *simulation[T]) deliver(c change, anyone bool) {
 	matched := s.reconciles(c.history)
-	if matched {
+	if matched && s.passesFilter(c.before, c.after) {
 		s.process.add(c.history)
 	}
 	for _, u := range []*unstructured.Unstructured{c.before, c.after} {
@@ -85,6 +86,11 @@ func (s *simulation[T]) deliver(c change, anyone bool) {
 	if anyone && !matched {
 		s.deliverToAll()
 	}
+}
+
+// passesFilter reports whether a change to a reconciled object brings a pass. Either version may be nil.
+func (s *simulation[T]) passesFilter(before, after *unstructured.Unstructured) bool {
+	return !s.config.Filter || after == nil || s.process.passes.NeedsPass(cmp.Or(before, after), s.decode(marshal(after)))
 }
 
 func (s *simulation[T]) deliverToAll() {
