@@ -67,6 +67,20 @@ func TestInputThatComesBackRerunsTheUnreachedStepsBuiltOnIt(t *testing.T) {
 	})
 }
 
+func TestInputThatComesBackRerunsAStepThatSharesOnlyAPartOfIt(t *testing.T) {
+	f := newFixture(t)
+	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		if err := p.Once(ctx, "create", f.step("create"), progress.Input(w.Spec.Size, "password")); err != nil {
+			return err
+		}
+		return p.Once(ctx, "policy", f.step("policy"), progress.Input(w.Spec.Size))
+	}).Settle()
+	f.failing("create", errBoom).editAndRestart(resize("large"))
+	f.failing("create", nil).Edit(resize("small"))
+	f.Settle()
+	assert.Equal(t, 2, f.calls["policy"])
+}
+
 func TestInputThatComesBackRerunsAStepThatAConditionSkipped(t *testing.T) {
 	eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
 		f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
