@@ -85,6 +85,9 @@ func (p *pass[T]) judgeStatus() (wording *metav1.Condition, err error) {
 	if err == nil {
 		err = p.readyWhen(own)
 	}
+	if err == nil && own == nil && p.handle.delays.Load() > 0 {
+		err = p.polling()
+	}
 	return wording, cmp.Or(err, p.r.rules.Required(obj, own != nil))
 }
 

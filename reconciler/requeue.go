@@ -6,11 +6,13 @@ import (
 	"time"
 
 	"github.com/headway/headway/internal/defaults"
+	"github.com/headway/headway/internal/health"
+	"github.com/headway/headway/internal/verdict"
 	"github.com/headway/headway/retry"
 )
 
 // RequeueAfter asks for another pass within the delay, without saying that anything
-// is unfinished. A delay of zero or less asks for a pass shortly. In Cleanup it keeps the
+// is unfinished: the object is Ready, unless its status has a phase such as Provisioning. A delay of zero or less asks for a pass shortly. In Cleanup it keeps the
 // finalizer. To poll in a step, return a retry.Waiting error instead.
 func (p *Pass) RequeueAfter(delay time.Duration) {
 	if p.requeueAfter(delay); delay > 0 {
@@ -33,6 +35,15 @@ func (p *Pass) requeuedSince(before uint32) error {
 		return errRequeueInOnce
 	}
 	return nil
+}
+
+// polling returns an error for a function with steps that has asked for a later pass, and has left a phase such
+// as Provisioning. It polls as it did before it had steps.
+func (p *pass[T]) polling() error {
+	if p.r.rules.Role != verdict.Main || p.r.opts.ReadyWhen != nil || len(p.r.rules.Ready) > 0 {
+		return nil
+	}
+	return verdict.Polling(health.Busy(p.copy.Object(), p.noEvidence()), p.handle.requeue)
 }
 
 // sooner treats zero as never.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"testing"
 	"time"
 
@@ -249,5 +250,54 @@ func TestRestartIsNoEditForAFunctionThatHasStampedItsRefusal(t *testing.T) {
 		f.Advance(time.Minute)
 		f.expect(kstatus.InProgress)
 		assert.Equal(t, 1, f.calls["edits"])
+	}
+}
+
+func TestFunctionSeesTheGenerationOfItsLastSuccess(t *testing.T) {
+	for _, filter := range []bool{false, true} {
+		f, seen := newFixture(t), map[int64]int64{}
+		f.filter = filter
+		f.adopt(func(_ context.Context, w widget) (time.Duration, error) {
+			seen[w.Generation] = cmp.Or(seen[w.Generation], w.Status.ObservedGeneration)
+			return 0, nil
+		}).Settle()
+		for range 2 {
+			f.Edit(recolor)
+			f.Settle()
+		}
+		assert.Equal(t, map[int64]int64{1: -1, 2: 1, 3: 2}, seen)
+		assert.Equal(t, map[bool]int{false: 6, true: 3}[filter], f.calls["body"])
+	}
+}
+
+func TestWaitAfterAnErrorIsNotEndedByAnEarlyReturn(t *testing.T) {
+	for _, c := range []struct{ filter, restart bool }{{false, false}, {false, true}, {true, false}, {true, true}} {
+		for how, write := range writers {
+			t.Run(fmt.Sprintf("%+v, written %s", c, how), func(t *testing.T) {
+				f := newFixture(t).failing("rollout", errBoom)
+				f.filter = c.filter
+				f.adopt(func(ctx context.Context, w widget) (time.Duration, error) {
+					switch {
+					case w.Status.ObservedGeneration == w.Generation && meta.IsStatusConditionTrue(w.Status.Conditions, "Available"):
+						return 0, nil
+					case f.fail["apply"] != nil:
+						return 0, f.fail["apply"]
+					case f.fail["rollout"] != nil:
+						return 10 * time.Second, nil
+					}
+					return 0, write(ctx, f.Client(), w, func(w widget) { say(w, "Available", "True"); w.Status.ObservedGeneration = w.Generation })
+				}).Advance(time.Minute)
+				f.failing("rollout", nil).Settle()
+				f.failing("apply", errBoom).failing("rollout", errBoom).Edit(recolor)
+				if f.Advance(0); c.restart {
+					f.Restart()
+					f.Advance(0)
+				}
+				f.failing("apply", nil).Advance(time.Hour)
+				assert.Equal(t, []kstatus.Status{kstatus.InProgress, kstatus.Current, kstatus.InProgress}, f.verdicts(), f.Timeline())
+				f.failing("rollout", nil).Settle()
+				f.expect(kstatus.Current)
+			})
+		}
 	}
 }

@@ -100,13 +100,17 @@ func TestReadyWhenDecidesBeforeTheFunctionsOwnReady(t *testing.T) {
 
 // phased starts a wrapped function on a kind that has a phase.
 func phased(t *testing.T, f func(context.Context, client.Client, *databasev1.Database) (time.Duration, error)) *reconcilertest.Sim[*databasev1.Database] {
+	return phasedWith(t, func(c client.Client) reconciler.Func[*databasev1.Database] {
+		return reconciler.Wrap(func(ctx context.Context, db *databasev1.Database) (time.Duration, error) { return f(ctx, c, db) })
+	})
+}
+
+func phasedWith(t *testing.T, body func(client.Client) reconciler.Func[*databasev1.Database]) *reconcilertest.Sim[*databasev1.Database] {
 	type database = *databasev1.Database
 	scheme := runtime.NewScheme()
 	require.NoError(t, databasev1.AddToScheme(scheme))
 	s := reconcilertest.New(t, reconcilertest.Config[database]{Scheme: scheme, Options: func(s *reconcilertest.Sim[database]) reconciler.Options[database] {
-		return reconciler.Options[database]{Name: name, Store: storage.Status(), Reconcile: reconciler.Wrap(func(ctx context.Context, db database) (time.Duration, error) {
-			return f(ctx, s.Client(), db)
-		})}
+		return reconciler.Options[database]{Name: name, Store: storage.Status(), Reconcile: body(s.Client())}
 	}})
 	s.Create(&databasev1.Database{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "db"}})
 	return s

@@ -108,6 +108,16 @@ func NewPhase(earlier, obj shape.Object, ignore Ignore) Evidence {
 	return Evidence{}
 }
 
+// Busy returns the phase or state in obj's status that says it is at work, as Provisioning does. The Name is empty if there is none.
+func Busy(obj shape.Object, ignore Ignore) Evidence {
+	for _, f := range summaryFields {
+		if value := shape.Scalar(obj, "status", f.name); isWord(value) && isBusy(strings.ToLower(value)) && !slices.Contains(ignore.Fields, f.name) {
+			return Evidence{Sign: Negative, Name: f.path, Value: value}
+		}
+	}
+	return Evidence{}
+}
+
 // OfCondition returns one of obj's conditions as evidence.
 func OfCondition(obj shape.Object, c *metav1.Condition, sign Sign) Evidence {
 	return Evidence{Sign: sign, Age: age(obj, c.ObservedGeneration), Name: c.Type, Value: string(c.Status), Reason: c.Reason, Detail: c.Message}

@@ -91,6 +91,7 @@ func (h *Habits) Prepare(obj shape.Object, ignore health.Ignore, stamped func() 
 	generation, first := obj.GetGeneration(), !h.Known()
 	observed, _ := view.ObservedGeneration()
 	ready, cause := readyAndCause(obj)
+	succeeded := cause == nil && ready != nil && ready.Status == metav1.ConditionTrue && view.Judged(ready) == observed
 	if first || h.generation != generation {
 		next := Habits{generation: generation, observed: observed, ready: h.ready, written: h.written, overruled: h.overruled, stamped: h.stamped, goesFurther: h.goesFurther, resync: h.resync}
 		if first {
@@ -99,7 +100,7 @@ func (h *Habits) Prepare(obj shape.Object, ignore health.Ignore, stamped func() 
 		if next.before = observed; observed == generation {
 			next.before = cmp.Or(generation-1, -1) // Zero would be left out, and an old verdict would read as current.
 		}
-		if !first && observed == h.generation {
+		if !first && observed == h.generation && !succeeded {
 			next.observed = h.observed
 		} else if unready := observed == generation && cause != nil; unready && first && stamped() {
 			next.claimed, next.last.Failed = true, true // It may have failed: see Confirm.
@@ -112,8 +113,7 @@ func (h *Habits) Prepare(obj shape.Object, ignore health.Ignore, stamped func() 
 		*h = next
 	}
 	if h.looks++; observed == generation {
-		succeeded := ready != nil && ready.Status == metav1.ConditionTrue && view.Judged(ready) == generation
-		if cause == nil && succeeded {
+		if succeeded {
 			h.observed, h.claimed, h.trust = generation, false, trusted
 		} else if cause == nil && !h.advanced {
 			h.observed = generation
@@ -121,7 +121,7 @@ func (h *Habits) Prepare(obj shape.Object, ignore health.Ignore, stamped func() 
 		h.advanced = true
 	}
 	h.onServer, h.ahead = observed, observed == generation && h.observed != generation
-	if h.shown = h.observed; h.trust == confirming { // A function that goes by its copy has done its work.
+	if h.shown = h.observed; h.trust == confirming && h.last.ready { // A function that goes by its copy has done its work.
 		h.shown = generation
 	}
 	if observed != h.shown {
@@ -216,6 +216,9 @@ func (h *Habits) Doubt(obj shape.Object) error {
 // Own returns what a verdict has to leave as the function has it in obj.
 func (h *Habits) Own(obj shape.Object) *Own {
 	own := &Own{KeepsObserved: h.advanced && h.generation == obj.GetGeneration(), resync: h.resync}
+	if h.leftover.Age == health.Undated && h.observed != h.generation {
+		own.leftover = h.leftover.Name
+	}
 	ready, cause := readyAndCause(obj)
 	switch mirrored := mirrors(ready, cause); {
 	case ready == nil:

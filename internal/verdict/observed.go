@@ -29,6 +29,9 @@ type Call struct {
 	RequeueAfter time.Duration
 	// Quiet is set if it changed nothing in the status but observedGeneration.
 	Quiet bool
+
+	// ready is set for a success that is to be confirmed.
+	ready bool
 }
 
 // like allows for jitter and backoff in the delay.
@@ -62,7 +65,7 @@ func (h *Habits) Confirm(c Call, ready func() bool) error {
 		return errConfirming
 	case h.trust == untried && h.ahead:
 		if h.trust = trusted; c.Quiet && !c.Failed && (known && !c.like(last) || !known && ready()) {
-			h.trust = confirming
+			h.trust, h.last.ready = confirming, ready()
 		}
 	case h.trust == confirming && h.onServer != h.generation:
 		if h.trust = misled; c.Quiet && c.like(last) {

@@ -14,11 +14,11 @@ import (
 // that outlives the process, so the verdict's message says what that was, and a later process reads it
 // there. The wording below is therefore part of the stored format.
 const (
-	resyncing  = "the reconciler is done, and has asked to run again"
-	after      = " after "
-	soonerThan = requeued + ", much sooner than"
-	// reasonStale is for a requeue from a function whose last success asked for none.
-	reasonStale = "Stale"
+	resyncing = "the reconciler is done, and has asked to run again"
+	after     = " after "
+	// A verdict that is no success names the old phase, and then the requeue.
+	leftOver = " has not changed since an older generation"
+	ranAgain = ", whose success asked to run again"
 )
 
 // resync is the requeue that a function's last success asked for. The zero resync is unknown.
@@ -38,10 +38,10 @@ func resyncOf(a Answer) resync {
 // resyncIn returns what the library's verdict says of the last success.
 func resyncIn(ready, cause *metav1.Condition) resync {
 	switch {
-	case cause != nil && cause.Reason == reasonStale:
-		return resync{none: true}
 	case cause != nil:
-		return resync{delay: delayIn(cause.Message, soonerThan)}
+		at := strings.LastIndex(cause.Message, leftOver)
+		rest := cause.Message[max(at, 0):]
+		return resync{rest == leftOver, delayIn(rest, leftOver+ranAgain)}
 	case isLibrarysSuccess(ready):
 		return resync{ready.Message == "", delayIn(ready.Message, resyncing)}
 	}
@@ -74,8 +74,16 @@ func (r resync) success() string {
 	return resyncing + after + r.delay.String()
 }
 
-// polling returns the message for a function that polls.
-func (r resync) polling() string { return soonerThan + after + r.delay.String() + " as on success" }
+// reminder returns the end of any other message, while the named phase or condition is left from the last success.
+func (r resync) reminder(name string) string {
+	switch {
+	case name == "", r == resync{}:
+		return ""
+	case r.none:
+		return "; " + name + leftOver
+	}
+	return "; " + name + leftOver + ranAgain + after + r.delay.String()
+}
 
 // polls reports whether the function asks to run much sooner than it does after a success.
 func (r resync) polls(a Answer) bool {

@@ -18,6 +18,8 @@ import (
 
 const (
 	reasonNotReady = "NotReady"
+	// reasonStale is for a requeue from a function whose last success asked for none.
+	reasonStale = "Stale"
 	// requeued is the message for a function that has said nothing but that it wants to run again.
 	requeued  = "the reconciler is waiting, and has asked to run again"
 	overruled = "; if the object is ready all the same, say when it is with Options.ReadyWhen"
@@ -71,9 +73,9 @@ func (r *Rules) Judge(obj shape.Object, a Answer, h *Habits, ignore health.Ignor
 	case e.Sign == health.Positive && (e.Age == health.Current || e.Age == health.Undated && (e != h.leftover || h.observed == h.generation)):
 		return nil
 	case e.Sign == health.Positive && e.Age == health.Undated && h.resync.none:
-		return waiting(reasonStale, requeued+"; "+e.Name+" has not changed since an older generation"+overruled)
+		return waiting(reasonStale, requeued+overruled)
 	case e.Sign == health.Positive && e.Age == health.Undated && h.resync.polls(a):
-		return waiting("", h.resync.polling()+overruled)
+		return waiting("", requeued+", much sooner than on success"+overruled)
 	case e.Sign == health.Positive && e.Age == health.Undated && h.looks > 1:
 		return nil // Setting it again leaves no trace, and the function has had time to take it back.
 	case h.looks == 1 && (own.Ready != nil || e.Sign == health.Positive || h.given.generation != h.generation && conditions.IsReady(obj)):
@@ -84,6 +86,14 @@ func (r *Rules) Judge(obj shape.Object, a Answer, h *Habits, ignore health.Ignor
 		return waiting("Waiting", requeued+"; "+e.Message()+overruled)
 	}
 	return a.Plain()
+}
+
+// Polling returns the outcome for a function that has asked to run again, and has left a busy phase. It is nil if there is none.
+func Polling(busy health.Evidence, delay time.Duration) error {
+	if busy.Name == "" {
+		return nil
+	}
+	return retry.Waiting(errors.New(requeued+"; "+busy.Message()+overruled), retry.After(delay))
 }
 
 // OwnFalse returns the outcome for a Ready of the function's own that is not True, or nil if it has none.
@@ -192,6 +202,8 @@ type Own struct {
 	Rewind *int64
 
 	resync resync
+	// leftover names the phase or condition that may be from an older generation, if any.
+	leftover string
 }
 
 // words reports whether a stored True Ready is worded as a success would be now.
@@ -217,6 +229,8 @@ func (r *Rules) concludeBeside(obj shape.Object, own *Own, outcome error, now ti
 	c := conditions.FromError(conditions.Ready, outcome)
 	if c.LastTransitionTime = metav1.NewTime(now); outcome == nil {
 		c.Message = own.resync.success()
+	} else {
+		c.Message += own.resync.reminder(own.leftover)
 	}
 	if changed, err = r.setOrKeep(obj, c, own.Ready); err != nil {
 		return false, err
