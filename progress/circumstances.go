@@ -21,7 +21,7 @@ type circumstances struct {
 }
 
 func (c *circumstances) observe(obj Object, t *Tracker, records []Record) {
-	*c = circumstances{obj: obj, uid: string(obj.GetUID()), generation: obj.GetGeneration(), secretKey: t.secretKey}
+	c.obj, c.uid, c.generation, c.secretKey = obj, string(obj.GetUID()), obj.GetGeneration(), t.secretKey
 	if value := strings.TrimSpace(obj.GetAnnotations()[t.retryKey]); value != "" {
 		c.retry = text.Digest([]byte(value))
 	}

@@ -28,7 +28,10 @@ func (s *stack) open(name string, attempt *running) *frame {
 		s.frames = slices.Grow(s.frames, 1)[:depth+1]
 	}
 	f := &s.frames[depth]
-	*f = frame{name: name, attempt: attempt, given: &nothingGiven, gathered: &nothingGathered}
+	if f.given != &nothingGiven || !f.idle() || f.owed != "" { // Most handlers leave theirs as good as new.
+		*f = frame{given: &nothingGiven, gathered: &nothingGathered}
+	}
+	f.name, f.attempt, f.once, f.batched, f.optional, f.sealed = name, attempt, false, false, false, false
 	if depth > 0 {
 		outer := &s.frames[depth-1]
 		if f.done = outer.done; outer.timeout != nil {

@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/headway/headway/internal/shape"
+	"github.com/headway/headway/internal/wrapped"
 	"github.com/headway/headway/reconciler"
 	"github.com/headway/headway/reconciler/metrics"
 	"github.com/headway/headway/retry"
@@ -27,7 +28,8 @@ import (
 
 // Reconciler is a reconcile.Reconciler that makes passes over objects of type T.
 type Reconciler[T client.Object] struct {
-	passes *reconciler.Reconciler[T]
+	passes  *reconciler.Reconciler[T]
+	wrapped bool // Its function may return a priority.
 }
 
 // New returns a Reconciler that uses the clients and the event recorder of mgr,
@@ -58,7 +60,7 @@ func New[T client.Object](mgr cluster.Cluster, opts reconciler.Options[T]) (*Rec
 	if err != nil {
 		return nil, err
 	}
-	return &Reconciler[T]{passes}, nil
+	return &Reconciler[T]{passes, wrapped.Is(opts.Reconcile)}, nil
 }
 
 // ClassifyTerminal is the [retry.Classifier] for reconcile.TerminalError, which
@@ -69,6 +71,10 @@ func ClassifyTerminal(err error) (retry.Mark, bool) {
 
 // Reconcile makes one pass. See [reconciler.Reconciler.Reconcile].
 func (r *Reconciler[T]) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	if !r.wrapped {
+		delay, err := r.passes.Reconcile(ctx, req.NamespacedName)
+		return reconcile.Result{RequeueAfter: delay}, err
+	}
 	pass := &passContext{Context: ctx}
 	delay, err := r.passes.Reconcile(pass, req.NamespacedName)
 	return reconcile.Result{RequeueAfter: delay, Priority: pass.priority}, err
