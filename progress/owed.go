@@ -118,6 +118,9 @@ func (r *Run) skippedBefore(owed string, note *Record) string {
 // spendRetry is for the end of a pass that has answered a retry request without dropping an
 // owed step. The request was for something else, and must not drop the step later.
 func (r *Run) spendRetry() {
+	if r.under.retry == "" {
+		return
+	}
 	for _, note := range below(r.records.sorted, owedPrefix) {
 		if note = *r.records.get(note.Name); note.State != "" && r.under.retryRequested(&note) {
 			note.RetryDigest = r.under.retry

@@ -98,6 +98,10 @@ func (s *recordSet) anyBelow(prefix string, test func(*Record) bool) bool {
 
 // mayHave is a quick test for records whose names start with prefix.
 func (s *recordSet) mayHave(prefix string) bool {
+	return len(s.changes) > 0 || len(s.sorted) > 0 && s.hasStored(prefix)
+}
+
+func (s *recordSet) hasStored(prefix string) bool {
 	at, _ := search(s.sorted, prefix)
-	return len(s.changes) > 0 || at < len(s.sorted) && strings.HasPrefix(s.sorted[at].Name, prefix)
+	return at < len(s.sorted) && strings.HasPrefix(s.sorted[at].Name, prefix)
 }

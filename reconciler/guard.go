@@ -29,11 +29,13 @@ func (p *pass[T]) callFunction(ctx context.Context) (wording *metav1.Condition, 
 		}
 		return p.judgeStatus()
 	}
-	if !p.found.Success && !p.memory.habits.Known() {
-		verdict.MirrorCause(p.copy.Object())
-	}
-	if p.followsFailure() && !p.r.ownWrites.whileUnready.Load() {
-		return p.callUnobserved(ctx)
+	if !p.found.Success {
+		if !p.memory.habits.Known() {
+			verdict.MirrorCause(p.copy.Object())
+		}
+		if p.followsFailure() && !p.r.ownWrites.whileUnready.Load() {
+			return p.callUnobserved(ctx)
+		}
 	}
 	if err = p.callPastFinalizer(ctx); err != nil {
 		return nil, err

@@ -34,7 +34,7 @@ func (p *pass[T]) Confirm(ctx context.Context, next string, saveFollows bool) er
 		p.halt = p.confirmed(ctx)
 	}
 	if next != "" {
-		p.outputs.Starting(p.copy.Object(), next)
+		p.stepOutputs().Starting(p.copy.Object(), next)
 		p.handle.enter(next)
 	}
 	return p.halt.Err
@@ -81,7 +81,7 @@ func (p *pass[T]) Finished(ctx context.Context, report *progress.Report) {
 		return
 	}
 	if report.Once {
-		p.outputs.Finished(p.copy.Object(), report.Step)
+		p.stepOutputs().Finished(p.copy.Object(), report.Step)
 	}
 	p.handle.leave(report.Step)
 	p.r.notifyStep(ctx, p.session.Object(), *report)

@@ -45,22 +45,21 @@ type arrival struct {
 	afterWrite bool // The last pass wrote.
 	echo       bool // That write brought this pass: nothing else has changed, and no delay is over.
 	promptEcho bool // It came so soon that no other event is likely to have brought it.
-	wait       time.Duration
 }
 
 // arrive is called before a pass. If it returns a wait, the brake holds and there is no pass.
-func (p *pace) arrive(obj metav1.Object, clock clock.PassiveClock) arrival {
+func (p *pace) arrive(obj metav1.Object, clock clock.PassiveClock) (a arrival, wait time.Duration) {
 	if p.left == "" && obj.GetResourceVersion() == p.found {
 		p.busy, p.loop, p.warned, p.idle = 0, 0, false, true
-		return arrival{}
+		return a, 0
 	}
 	now := clock.Now()
 	p.idle = false
 	version, since := obj.GetResourceVersion(), now.Sub(p.ended)
-	a := arrival{afterWrite: p.left != ""}
+	a.afterWrite = p.left != ""
 	a.echo = a.afterWrite && version == p.left && (p.due.IsZero() || now.Before(p.due) || p.braking())
 	if a.echo && p.braking() && since < brakeDelay {
-		return arrival{wait: brakeDelay - since}
+		return a, brakeDelay - since
 	}
 	if a.promptEcho = a.echo && since < echoWindow && !p.filtered; a.afterWrite {
 		p.filtered = since >= echoWindow
@@ -72,7 +71,7 @@ func (p *pace) arrive(obj metav1.Object, clock clock.PassiveClock) arrival {
 		p.loop = 0
 	}
 	p.found = version
-	return a
+	return a, 0
 }
 
 func (p *pace) braking() bool { return p.busy >= busyPasses && p.loop >= loopPasses }

@@ -24,10 +24,10 @@ type pass[T progress.Object] struct {
 
 	found    verdict.Stored // The verdict that the pass began with.
 	arrival  arrival
-	requests requests          // What the annotations ask for.
-	outputs  status.Outputs[T] // What each Once step set in the status.
-	last     *commit.Result    // Of the last save of the author's changes, if any.
-	halt     commit.Failure    // Why the pass runs no more steps.
+	requests requests           // What the annotations ask for.
+	outputs  *status.Outputs[T] // What each Once step set in the status. Nil until needed: see stepOutputs.
+	last     *commit.Result     // Of the last save of the author's changes, if any.
+	halt     commit.Failure     // Why the pass runs no more steps.
 }
 
 // ending is how a pass ends: with the delay until the next, or an error for the caller.
@@ -182,4 +182,11 @@ func (p *pass[T]) hasFinalizer() bool {
 // diverged reports whether the server holds another version than the author's copy.
 func (p *pass[T]) diverged() bool {
 	return p.copy.Object().GetResourceVersion() != p.session.Object().GetResourceVersion()
+}
+
+func (p *pass[T]) stepOutputs() *status.Outputs[T] {
+	if p.outputs == nil {
+		p.outputs = new(status.Outputs[T])
+	}
+	return p.outputs
 }

@@ -130,9 +130,9 @@ func (r *Reconciler[T]) reconcile(ctx context.Context, m *memory, obj T) ending 
 		m.life = life{uid: obj.GetUID()}
 	}
 
-	arrival := m.pace.arrive(obj, r.opts.Clock)
-	if arrival.wait > 0 {
-		return ending{delay: arrival.wait}
+	arrival, wait := m.pace.arrive(obj, r.opts.Clock)
+	if wait > 0 {
+		return ending{delay: wait}
 	}
 	if !r.filtering.Load() {
 		end, _ := r.pass(ctx, m, obj, arrival, behind)

@@ -71,7 +71,7 @@ func (p *pass[T]) minor(v *verdict.Verdict) commit.Minor {
 // save writes the author's changes to the status, with the verdict and the records if given.
 func (p *pass[T]) save(ctx context.Context, v *verdict.Verdict, ledger *progress.Ledger) commit.Result {
 	c := p.change(v, ledger)
-	c.Tags, c.Outputs = p.handle.tags, p.outputs.ByStep(p.copy.Object())
+	c.Tags, c.Outputs = p.handle.tags, p.stepOutputs().ByStep(p.copy.Object())
 	result := p.session.Save(ctx, c)
 	p.learnFromSave(c, result)
 	p.last = &result

@@ -32,7 +32,7 @@ func (p *pass[T]) keepUnsaved(f commit.Failure) {
 	}
 	u := &unsaved{
 		generation: p.generation(), status: p.change(nil, nil).Status, records: p.session.Unsaved(p.handle.run.Ledger()),
-		outputs: p.outputs.ByStep(p.copy.Object()), tags: p.handle.tags,
+		outputs: p.stepOutputs().ByStep(p.copy.Object()), tags: p.handle.tags,
 		tagsOf: p.handle.tagsOf, tagsDenied: f.Denied() && !p.handle.tags.Empty(), retry: p.requests.retry,
 		urgent: !f.OK() && f.Kind != commit.Stale && f.Kind != commit.Unfit && f.Kind != commit.UnfitForNow,
 	}
@@ -74,7 +74,7 @@ func (p *pass[T]) resume(ctx context.Context, earlier *unsaved) commit.Failure {
 	for step, tags := range earlier.tagsOf {
 		p.handle.credit(step, tags)
 	}
-	p.outputs.Add(earlier.outputs)
+	p.stepOutputs().Add(earlier.outputs)
 	if !earlier.status.Empty() {
 		_ = earlier.status.Apply(p.copy.Object(), false) // It came from a status of this type.
 		p.copy.KeepOutputs()

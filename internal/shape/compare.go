@@ -11,30 +11,32 @@ import (
 func (s Status) Differing(other Status, skip func(*Field) bool) (names []string) {
 	fields := s.Fields()
 	for i := range fields {
-		var a, b reflect.Value
-		f := &fields[i]
-		if f.near {
-			a, b = s.value.Field(f.index[0]), other.value.Field(f.index[0])
-		} else {
-			a, b = f.orZero(s.value), f.orZero(other.value)
-		}
-		var same bool
-		switch a.Kind() { // Most fields are settled here, without a call.
-		case reflect.String:
-			same = a.String() == b.String()
-		case reflect.Int, reflect.Int32, reflect.Int64:
-			same = a.Int() == b.Int()
-		case reflect.Slice, reflect.Map, reflect.Pointer:
-			first, second := a.IsNil(), b.IsNil()
-			same = first && second || skip(f) || !first && !second && f.same(a, b)
-		default:
-			same = skip(f) || f.same(a, b)
-		}
-		if !same {
+		if f := &fields[i]; !f.sameIn(&s.value, &other.value, skip) {
 			names = append(names, f.Name)
 		}
 	}
 	return names
+}
+
+func (f *Field) sameIn(first, second *reflect.Value, skip func(*Field) bool) bool {
+	var a, b reflect.Value
+	if f.near {
+		a, b = first.Field(f.index[0]), second.Field(f.index[0])
+	} else {
+		a, b = f.orZero(*first), f.orZero(*second)
+	}
+	switch a.Kind() { // Most fields are settled here, without a call.
+	case reflect.String:
+		return a.String() == b.String()
+	case reflect.Int, reflect.Int32, reflect.Int64:
+		return a.Int() == b.Int()
+	case reflect.Slice, reflect.Map, reflect.Pointer:
+		if a.IsNil() || b.IsNil() {
+			return a.IsNil() == b.IsNil() || skip(f)
+		}
+	default:
+	}
+	return skip(f) || f.same(a, b)
 }
 
 // orZero returns the field within v, or its zero if it is behind a nil pointer.

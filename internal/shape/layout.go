@@ -55,6 +55,8 @@ type layout struct {
 	// direct is set for the usual type: there is no pointer on the way to any field of its status, its conditions are a []metav1.Condition, and
 	// they, the status and the metadata are one field away.
 	direct bool
+	// plainObserved is set if such a type's observedGeneration is an int64, and one field away too.
+	plainObserved bool
 }
 
 var (
@@ -105,6 +107,7 @@ func newLayout(t reflect.Type) *layout {
 	empty := l.status.in(reflect.New(t).Elem(), false)
 	inline := empty.Kind() == reflect.Struct && !slices.ContainsFunc(l.fields, func(f Field) bool { return f.Name == "" || !f.in(empty, false).IsValid() })
 	l.direct = inline && list == listPointer.Elem() && len(l.conditions.index) == 1 && len(l.status.index) == 1 && len(l.metadata.index) == 1
+	l.plainObserved = l.direct && l.observed.typ == reflect.TypeFor[int64]() && len(l.observed.index) == 1
 	for i := range l.fields {
 		if f := &l.fields[i]; !f.Flat && f.Name != "conditions" {
 			l.deep = append(l.deep, f)

@@ -94,6 +94,9 @@ func (s Status) ObservedGeneration() (int64, bool) {
 	if s.isLoose() {
 		return integer(s.Map(false)["observedGeneration"])
 	}
+	if s.layout.plainObserved {
+		return s.value.Field(s.layout.observed.index[0]).Int(), true
+	}
 	if v := follow(s.layout.observed.in(s.value, false), false); isInteger(v) {
 		return getInteger(v), true
 	}
