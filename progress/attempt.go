@@ -77,13 +77,22 @@ func (a Attempt) PreviousInput(pointers ...any) (bool, error) {
 	return true, nil
 }
 
+// attempts is room for the contexts of the next handlers.
+type attempts struct {
+	first [4]running
+	room  *[4]running
+	used  int
+}
+
 // firstAttempt returns the attempt of a handler that has no record, and starts so long after the run.
 func (r *Run) firstAttempt(after time.Duration) *running {
-	if len(r.spare) == 0 {
-		r.spare = make([]running, 2*len(r.firstSpare))
+	all := &r.attempts
+	if all.used == len(all.room) {
+		all.room, all.used = new([len(all.room)]running), 0
 	}
-	a := &r.spare[0]
-	r.spare, a.run, a.after, a.history = r.spare[1:], r, after, &noHistory
+	a := &all.room[all.used]
+	all.used++
+	a.run, a.after, a.history = r, after, &noHistory
 	return a
 }
 

@@ -14,16 +14,16 @@ const (
 
 // backlog is what a pass has done and not yet saved.
 type backlog struct {
-	urgent      bool // It has to be saved before another step runs.
-	unsaved     bool // There is a success in it.
-	batched     int  // How many successes of the pass could wait for a later save.
-	checkpoints int
+	urgent      bool           // It has to be saved before another step runs.
+	unsaved     bool           // There is a success in it.
+	checkpoints uint8          // It stops at promptSaves.
+	batched     int32          // How many successes of the pass could wait for a later save.
 	late        *lateSuccesses // Nil until a success that is not batched.
 }
 
 // lateSuccesses counts those that came after the prompt saves.
 type lateSuccesses struct {
-	count int
+	count int32
 	batch batch
 }
 
@@ -45,23 +45,23 @@ func (b *backlog) succeeded(batched bool, now time.Time) {
 
 func (b *backlog) saved() {
 	b.urgent, b.unsaved = false, false
-	b.checkpoints++
+	b.checkpoints = min(b.checkpoints+1, promptSaves)
 }
 
 // batch follows a count of successes, and says when to save.
 type batch struct {
-	first, saved int
+	first, saved int32
 	start        time.Time
 }
 
-func newBatch(count int, now time.Time) batch { return batch{count, count, now} }
+func newBatch(count int32, now time.Time) batch { return batch{count, count, now} }
 
-func (b *batch) begun(count int) bool { return count > b.saved }
+func (b *batch) begun(count int32) bool { return count > b.saved }
 
-func (b *batch) size() int { return max(minBatch, growth*(b.saved-b.first)) }
+func (b *batch) size() int32 { return max(minBatch, growth*(b.saved-b.first)) }
 
 // ends reports whether the batch is full or old, and then starts the next.
-func (b *batch) ends(count int, now time.Time) bool {
+func (b *batch) ends(count int32, now time.Time) bool {
 	if count-b.saved < b.size() && now.Sub(b.start) < batchTime {
 		return false
 	}

@@ -22,7 +22,6 @@ type frame struct {
 	called bool
 	open   bool
 	done   finished // Before or in it.
-	owed   string   // The required Once that it is calling.
 }
 
 // given is what a step passes on to those inside it. It is never edited.
@@ -38,6 +37,7 @@ type given struct {
 type gathered struct {
 	problems []*StepError
 	keys     []*StepError // Of the Each that it is in the middle of.
+	owed     string       // The required Once that it is calling.
 	forget   []string     // Names given to Forget that match nothing inside it.
 	sought   *sought      // Nil until a cleanup or a removal looks for a step.
 	timeout  *time.Timer  // The body's, which ends when it calls a step.

@@ -26,9 +26,8 @@ type finished struct{ step, once string }
 
 // calling says which step the running handler is about to call.
 func (r *Run) calling(c *call) {
-	f := r.current()
-	if f.owed = ""; c.once && f.done.step != "" && r.required(c) {
-		f.owed = c.name
+	if f := r.current(); c.once && f.done.step != "" && r.required(c) {
+		f.gather().owed = c.name
 	}
 }
 
@@ -67,7 +66,10 @@ func (r *Run) ended(c *call, problem *StepError, open bool) error {
 	case !problem.cutShort || r.backlog.unsaved: // Otherwise there may be no write to go with.
 		r.owe(f)
 	}
-	if f.owed = ""; problem == nil {
+	if f.owed != "" {
+		f.owed = ""
+	}
+	if problem == nil {
 		if f.done.step = c.name; c.once {
 			f.done.once = c.name
 		}

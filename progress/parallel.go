@@ -35,7 +35,7 @@ func (g *group) runParallel(ctx context.Context, c call, members []member, t *ta
 		}
 	}
 	for len(jobs) > 0 {
-		size := min(len(jobs), max(limit, t.batch.size()))
+		size := min(len(jobs), max(limit, int(t.batch.size())))
 		jobs = jobs[size-len(g.runWave(ctx, jobs[:size], t)):]
 		if len(jobs) > 0 && (ctx.Err() != nil || g.run.backlog.urgent && !g.run.checkpoint(ctx, jobs[0].name)) {
 			for _, j := range jobs {

@@ -86,7 +86,9 @@ func (g *rig) start(obj progress.Object, records progress.Ledger) *progress.Run 
 	if g.woken {
 		g.tracker.Wake(types.NamespacedName{Namespace: obj.GetNamespace(), Name: obj.GetName()})
 	}
-	return g.tracker.StartFrom(obj, records, progress.RunOptions{Hook: g, Fresh: g.fresh, Finalizer: g.finalizer})
+	run := new(progress.Run)
+	run.Start(g.tracker, obj, records, progress.RunOptions{Hook: g, Fresh: g.fresh, Finalizer: g.finalizer})
+	return run
 }
 
 func (g *rig) Confirm(context.Context, string, bool) error { return g.confirmErr }

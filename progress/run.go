@@ -27,8 +27,7 @@ type Run struct {
 	began  time.Time       // When it first read the clock.
 	stack
 	scratch    *settings
-	spare      []running // Room for the contexts of the next handlers.
-	firstSpare [4]running
+	attempts   attempts
 	due        time.Time
 	backlog    backlog
 	trail      *trail  // Nil until an input changes.

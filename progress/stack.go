@@ -22,21 +22,21 @@ func (s *stack) current() *frame { return &s.frames[len(s.frames)-1] }
 // open adds a frame and returns it. It may move as soon as another is added.
 func (s *stack) open(name string, attempt *running) *frame {
 	depth := len(s.frames)
-	if depth < len(s.first) && cap(s.frames) <= len(s.first) {
-		s.frames = s.first[:depth+1]
-	} else {
-		s.frames = slices.Grow(s.frames, 1)[:depth+1]
+	if s.frames == nil {
+		s.frames = s.first[:0]
+	} else if depth == cap(s.frames) {
+		s.frames = slices.Grow(s.frames, 1)
 	}
+	s.frames = s.frames[:depth+1]
 	f := &s.frames[depth]
-	if f.given != &nothingGiven || !f.idle() || f.owed != "" { // Most handlers leave theirs as good as new.
-		*f = frame{given: &nothingGiven, gathered: &nothingGathered}
+	if f.given != &nothingGiven || !f.idle() { // Most handlers leave theirs as good as new.
+		f.given, f.gathered, f.called, f.open = &nothingGiven, &nothingGathered, false, false
 	}
 	f.name, f.attempt, f.once, f.batched, f.optional, f.sealed = name, attempt, false, false, false, false
-	if depth > 0 {
-		outer := &s.frames[depth-1]
-		if f.done = outer.done; outer.timeout != nil {
-			outer.timeout.Stop()
-		}
+	if depth == 0 {
+		f.done = finished{}
+	} else if f.done = s.frames[depth-1].done; s.frames[depth-1].timeout != nil {
+		s.frames[depth-1].timeout.Stop()
 	}
 	return f
 }

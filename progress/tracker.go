@@ -59,7 +59,7 @@ type Tracker struct {
 
 // carried is what one pass over an object leaves for the next.
 type carried struct {
-	routine int // How many passes in a row met a routine error.
+	routine int32 // How many passes in a row met a routine error.
 	woken   bool
 	polls   map[string]lastPoll // By step, for operations that asked for a delay.
 }
@@ -109,7 +109,7 @@ type RunOptions struct {
 	// Finalizer is a write that gets a record and a backoff, and never gives up.
 	// [Run.Do] makes it before the body, and [Run.Cleanup] after the body has succeeded.
 	Finalizer Handler
-	// Unread is the error of a store that could not be read, for [Tracker.StartFrom]. A cleanup
+	// Unread is the error of a store that could not be read, for [Run.Start]. A cleanup
 	// that looks for operations or keys fails with it, since it would find none to undo.
 	Unread error
 	// Fresh says that the object's generation has no verdict yet, so that an Ensure
@@ -127,22 +127,21 @@ func (t *Tracker) StartWith(ctx context.Context, obj Object, opts RunOptions) (*
 	if err != nil {
 		return nil, err
 	}
-	r := t.StartFrom(obj, records, opts)
-	r.stored = &subject
+	r := &Run{stored: &subject}
+	r.Start(t, obj, records, opts)
 	return r, nil
 }
 
-// StartFrom is [Tracker.StartWith] for records that the caller has, such as those that a
+// Start is [Tracker.StartWith] for a zero Run and for records that the caller has, such as those that a
 // failed write left unsaved.
-func (t *Tracker) StartFrom(obj Object, records Ledger, opts RunOptions) *Run {
-	r := &Run{tracker: t, opts: opts, loaded: records}
-	r.records.sorted, r.spare = records.Steps, r.firstSpare[:]
+func (r *Run) Start(t *Tracker, obj Object, records Ledger, opts RunOptions) {
+	r.tracker, r.opts, r.loaded = t, opts, records
+	r.records.sorted, r.attempts.room = records.Steps, &r.attempts.first
 	r.under.observe(obj, t, records.Steps)
 	if records.UID != r.under.uid {
 		r.inherit()
 	}
 	r.trail = trailIn(r.records.get(trailName))
-	return r
 }
 
 func (r *Run) subject() *Subject {

@@ -72,7 +72,7 @@ func giveUp(f commit.Failure) ending {
 
 func (p *pass[T]) actionAfter(ctx context.Context, f commit.Failure) action {
 	return nextAction(f, situation{
-		started: p.handle.run != nil, deleting: p.deleting(), judged: p.r.rules.Stored(p.session.Object()).Judges(p.generation()),
+		started: p.started, deleting: p.deleting(), judged: p.r.rules.Stored(p.session.Object()).Judges(p.generation()),
 		shuttingDown: errors.Is(ctx.Err(), context.Canceled), earlier: p.memory.failures, policy: p.r.opts.Policy, random: p.r.opts.Random(),
 	})
 }

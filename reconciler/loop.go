@@ -14,7 +14,7 @@ import (
 // leave notes how the pass leaves the object, and warns once of a loop.
 func (p *pass[T]) leave(ctx context.Context, end ending) {
 	pace := &p.memory.pace
-	if pace.suspicious() && !p.session.Wrote() && p.handle.run != nil {
+	if pace.suspicious() && !p.session.Wrote() && p.started {
 		_ = p.session.Refresh(ctx) // Without it, the pass counts as one that did not write.
 	}
 	if pace.suspicious() && !p.r.wrapped && p.stillUnready() && p.r.rules.Backdated(p.session.Object()) { // It has written an old verdict back through a copy.

@@ -20,10 +20,11 @@ type pass[T progress.Object] struct {
 	memory  *memory
 	session commit.Session[T] // What the server holds.
 	copy    status.Copy[T]    // The author's copy of the object.
-	handle  Pass              // Its run is nil until the records are loaded.
+	handle  Pass
 
 	found    verdict.Stored // The verdict that the pass began with.
 	arrival  arrival
+	started  bool               // The records are loaded, and the run has begun.
 	requests requests           // What the annotations ask for.
 	outputs  *status.Outputs[T] // What each Once step set in the status. Nil until needed: see stepOutputs.
 	last     *commit.Result     // Of the last save of the author's changes, if any.
@@ -117,7 +118,8 @@ func (p *pass[T]) load(ctx context.Context, fresh bool) commit.Failure {
 	if p.r.wrapped {
 		p.wakeOnEvent(ledger)
 	}
-	p.handle.run = p.r.tracker.StartFrom(p.copy.Object(), ledger, opts)
+	p.handle.run.Start(p.r.tracker, p.copy.Object(), ledger, opts)
+	p.started = true
 	return p.resume(ctx, earlier)
 }
 

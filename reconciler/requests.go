@@ -68,7 +68,8 @@ func (p *pass[T]) pause(ctx context.Context) ending {
 // pausedRecords returns the stored records with the start of the pause, or nil if they need no change.
 func (p *pass[T]) pausedRecords(ctx context.Context) *progress.Ledger {
 	stored, failure := p.session.Load(ctx, &commit.Records{}, false)
-	run := p.r.tracker.StartFrom(p.copy.Object(), stored, progress.RunOptions{})
+	var run progress.Run
+	run.Start(p.r.tracker, p.copy.Object(), stored, progress.RunOptions{})
 	run.Pause()
 	if paused := run.Ledger(); failure.OK() && !paused.Equal(stored) {
 		return &paused

@@ -97,7 +97,7 @@ func (p *pass[T]) change(v *verdict.Verdict, ledger *progress.Ledger) commit.Cha
 	changed, err := p.copy.Unsaved()
 	return commit.Change[T]{
 		Status: verdict.WithoutUnfinished(p.copy.Object(), changed), StatusErr: err, Fetched: p.copy.Fetched(),
-		Verdict: v, Records: ledger, Concluded: p.setPhase, Outdated: p.outdated, Minor: p.minor(v), Unstarted: p.handle.run == nil,
+		Verdict: v, Records: ledger, Concluded: p.setPhase, Outdated: p.outdated, Minor: p.minor(v), Unstarted: !p.started,
 	}
 }
 

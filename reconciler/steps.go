@@ -19,14 +19,13 @@ import (
 // knows of that error whether the function returns, wraps, joins or ignores it. A
 // step called inside another's handler is that one's child.
 type Pass struct {
-	run     *progress.Run
+	run     progress.Run
 	used    atomic.Bool   // A step has been called.
 	delays  atomic.Uint32 // The author's calls of RequeueAfter with a delay.
 	mutex   sync.Mutex    // Guards the fields below.
 	requeue time.Duration
 	tags    commit.Tags                  // Unsaved.
-	tagsOf  map[string]commit.Tags       // What each Once step has set, itself or through its children.
-	running []string                     // The Once steps whose handlers are running.
+	credits *credits                     // Nil until a Once step runs.
 	pass    interface{ deleting() bool } // The *pass[T] that this is the handle of.
 }
 
@@ -34,7 +33,7 @@ func (p *Pass) steps() *progress.Run {
 	if !p.used.Load() {
 		p.used.Store(true)
 	}
-	return p.run
+	return &p.run
 }
 
 // Ensure runs a step on every pass, except while it is backing off or has given up.

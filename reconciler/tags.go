@@ -32,32 +32,42 @@ func (p *Pass) tag(tags commit.Tags, problems field.ErrorList) error {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	p.tags.Add(tags)
-	for _, step := range p.running {
+	for _, step := range p.credited().running {
 		p.credit(step, tags)
 	}
 	return nil
 }
 
+// credits says which Once step has set which tags.
+type credits struct {
+	tagsOf  map[string]commit.Tags // What each has set, itself or through its children.
+	running []string               // Those whose handlers are running.
+}
+
+func (p *Pass) credited() *credits {
+	if p.credits == nil {
+		p.credits = &credits{tagsOf: map[string]commit.Tags{}}
+	}
+	return p.credits
+}
+
 // credit notes that a Once step has set the tags.
 func (p *Pass) credit(step string, tags commit.Tags) {
-	if p.tagsOf == nil {
-		p.tagsOf = map[string]commit.Tags{}
-	}
-	all := p.tagsOf[step]
+	all := p.credited().tagsOf[step]
 	all.Add(tags)
-	p.tagsOf[step] = all
+	p.credits.tagsOf[step] = all
 }
 
 func (p *Pass) enter(step string) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	p.running = append(p.running, step)
+	p.credited().running = append(p.credited().running, step)
 }
 
 func (p *Pass) leave(step string) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	p.running = slices.DeleteFunc(p.running, func(name string) bool { return name == step })
+	p.credited().running = slices.DeleteFunc(p.credited().running, func(name string) bool { return name == step })
 }
 
 // withoutDeniedTags drops the labels and annotations that the server has refused, once there is

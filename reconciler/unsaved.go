@@ -33,7 +33,7 @@ func (p *pass[T]) keepUnsaved(f commit.Failure) {
 	u := &unsaved{
 		generation: p.generation(), status: p.change(nil, nil).Status, records: p.session.Unsaved(p.handle.run.Ledger()),
 		outputs: p.stepOutputs().ByStep(p.copy.Object()), tags: p.handle.tags,
-		tagsOf: p.handle.tagsOf, tagsDenied: f.Denied() && !p.handle.tags.Empty(), retry: p.requests.retry,
+		tagsOf: p.handle.credited().tagsOf, tagsDenied: f.Denied() && !p.handle.tags.Empty(), retry: p.requests.retry,
 		urgent: !f.OK() && f.Kind != commit.Stale && f.Kind != commit.Unfit && f.Kind != commit.UnfitForNow,
 	}
 	if p.last != nil {
