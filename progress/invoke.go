@@ -106,15 +106,10 @@ func bound(ctx context.Context, timeout time.Duration, root bool) (context.Conte
 	return ctx, timer, func() { timer.Stop(); cancel(nil) }
 }
 
-// protect turns a panic into a transient error.
-func protect(ctx context.Context, h Handler, stack *string) (err error) {
-	defer func() {
-		if value := recover(); value != nil {
-			*stack = string(debug.Stack())
-			err = retry.Transient(fmt.Errorf("panic: %v", value), retry.Reason("Panic"))
-		}
-	}()
-	return h(ctx)
+// panicked turns a panic into a transient error, and notes its stack.
+func panicked(value any, stack *string) error {
+	*stack = string(debug.Stack())
+	return retry.Transient(fmt.Errorf("panic: %v", value), retry.Reason("Panic"))
 }
 
 // ownError returns err without the errors of this pass's steps, and whether it held

@@ -109,7 +109,12 @@ func (g *group) runJob(ctx context.Context, j *job) {
 		defer cancel()
 	}
 	j.end.began, j.err = g.run.now(), errExited
-	defer func() { j.end.ended, j.expired = g.run.now(), context.Cause(ctx) }()
+	defer func() {
+		if value := recover(); value != nil {
+			j.err = panicked(value, &j.end.stack)
+		}
+		j.end.ended, j.expired = g.run.now(), context.Cause(ctx)
+	}()
 	j.attempt.Context = ctx
-	j.err = protect(j.attempt, func(ctx context.Context) error { return g.handler(ctx, j.key) }, &j.end.stack)
+	j.err = g.handler(j.attempt, j.key)
 }

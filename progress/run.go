@@ -97,7 +97,9 @@ func (r *Run) Cleanup(ctx context.Context, body Handler) Outcome {
 
 // enter begins the pass.
 func (r *Run) enter(ctx context.Context) {
-	r.caller, r.last = ctx, r.tracker.take(r.key())
+	if r.caller, r.last = ctx, (carried{}); r.tracker.carrying.Load() {
+		r.last = r.tracker.take(r.key())
+	}
 	r.resume()
 }
 

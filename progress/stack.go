@@ -80,10 +80,15 @@ type gate struct {
 // outside runs a handler with the gate open.
 //
 //go:noinline
-func (g *gate) outside(ctx context.Context, h Handler, stack *string) error {
+func (g *gate) outside(ctx context.Context, h Handler, stack *string) (err error) {
 	g.Unlock()
-	defer g.Lock()
-	return protect(ctx, h, stack)
+	defer func() {
+		if value := recover(); value != nil {
+			err = panicked(value, stack)
+		}
+		g.Lock()
+	}()
+	return h(ctx)
 }
 
 var (

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -52,6 +53,7 @@ type Tracker struct {
 	secretKey *secretKey
 	mutex     sync.Mutex
 	carried   map[types.NamespacedName]carried // Only what is not zero.
+	carrying  atomic.Bool                      // Unless it is set, carried is empty, and a pass need not wait for the mutex.
 	// unrecorded is true for the label of an EnsureEach that has never had an OnRemove. Such a step leaves
 	// no record that could show RemoveAll its mistake.
 	unrecorded sync.Map
@@ -181,6 +183,7 @@ func (t *Tracker) carry(key types.NamespacedName, c carried) {
 		c.polls = old.polls
 	}
 	t.carried[key] = carried{max(c.routine, old.routine), c.woken || old.woken, c.polls}
+	t.carrying.Store(true)
 }
 
 func (t *Tracker) take(key types.NamespacedName) carried {
@@ -189,6 +192,7 @@ func (t *Tracker) take(key types.NamespacedName) carried {
 	c, ok := t.carried[key]
 	if ok {
 		delete(t.carried, key)
+		t.carrying.Store(len(t.carried) > 0)
 	}
 	return c
 }

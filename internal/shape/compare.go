@@ -11,14 +11,14 @@ import (
 func (s Status) Differing(other Status, skip func(*Field) bool) (names []string) {
 	fields := s.Fields()
 	for i := range fields {
-		if f := &fields[i]; !f.sameIn(&s.value, &other.value, skip) {
+		if f := &fields[i]; (f.Flat || !skip(f)) && !f.sameIn(&s.value, &other.value) {
 			names = append(names, f.Name)
 		}
 	}
 	return names
 }
 
-func (f *Field) sameIn(first, second *reflect.Value, skip func(*Field) bool) bool {
+func (f *Field) sameIn(first, second *reflect.Value) bool {
 	var a, b reflect.Value
 	if f.near {
 		a, b = first.Field(f.index[0]), second.Field(f.index[0])
@@ -32,11 +32,11 @@ func (f *Field) sameIn(first, second *reflect.Value, skip func(*Field) bool) boo
 		return a.Int() == b.Int()
 	case reflect.Slice, reflect.Map, reflect.Pointer:
 		if a.IsNil() || b.IsNil() {
-			return a.IsNil() == b.IsNil() || skip(f)
+			return a.IsNil() == b.IsNil()
 		}
 	default:
 	}
-	return skip(f) || f.same(a, b)
+	return f.same(a, b)
 }
 
 // orZero returns the field within v, or its zero if it is behind a nil pointer.

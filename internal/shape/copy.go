@@ -10,7 +10,8 @@ import (
 
 // New returns an empty T, which must be a pointer type.
 func New[T Object]() T {
-	return reflect.New(reflect.TypeFor[T]().Elem()).Interface().(T)
+	obj, _ := reflect.TypeAssert[T](reflect.New(reflect.TypeFor[T]().Elem()))
+	return obj
 }
 
 // NewLike returns an empty object of obj's type.
