@@ -58,6 +58,9 @@ func (r *Run) retire(ctx context.Context, name string) {
 // has not called, or of the body's own failure below a step. If so, the body can start over
 // and call each step again.
 func (r *Run) Rewind() bool {
+	if len(r.loaded.Steps) == 0 { // There is no retry to end.
+		return false
+	}
 	r.gate.Lock()
 	defer r.gate.Unlock()
 	if len(r.frames) != 1 || r.current().failing() {

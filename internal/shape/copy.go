@@ -82,7 +82,7 @@ func (s Status) CloneConditions(skip func(*Field) bool) bool {
 		return false
 	}
 	for _, f := range s.layout.deep {
-		if !f.in(s.value, false).IsZero() && !skip(f) {
+		if !skip(f) && !s.value.FieldByIndex(f.index).IsZero() {
 			return false
 		}
 	}
