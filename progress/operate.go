@@ -3,7 +3,6 @@ package progress
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/headway/headway/retry"
 )
@@ -66,7 +65,7 @@ func (r *Run) announce(c *call, rec *Record, first []Record) []Record {
 func (r *Run) request(ctx context.Context, c *call, owner string, h Handler) (problem *StepError, open, started bool) {
 	o, rec := c.op, r.records.get(owner)
 	o.classifiers, o.now = r.tracker.opts.Classifiers, r.tracker.opts.Clock.Now
-	o.flight, o.unanswered, o.last = flightOf(rec), rec.Starting != "" && (owner == c.name || r.refusalProvesNothing(c, rec)), lastPoll{retry: r.under.retry}
+	o.flight, o.unanswered, o.last = flightOf(rec), rec.Starting != "" && (owner == c.name || r.refusalProvesNothing(c)), lastPoll{retry: r.under.retry}
 	if rec.Token != "" {
 		if own := r.records.get(c.name); own.State == Waiting {
 			o.reason, o.backoff = own.Reason, c.policy.Poll(r.now().Sub(own.WaitingSince.Time()), r.random())
@@ -95,11 +94,10 @@ func (r *Run) request(ctx context.Context, c *call, owner string, h Handler) (pr
 	return problem, open, started
 }
 
-// refusalProvesNothing reports whether Settle may repeat an unanswered start with another input, which
-// the other system can refuse although it took the first. A retry request overrules that.
-func (r *Run) refusalProvesNothing(c *call, rec *Record) bool {
-	edited := strings.HasPrefix(rec.InputDigest, unknownInput) || rec.SpecDigest != "" && r.under.edited(rec)
-	return edited && !c.op.keyFirst && !r.overruled(r.records.get(c.name))
+// refusalProvesNothing reports whether the other system can refuse a start that Settle repeats, although it took the
+// first. The spec, a Secret or a quota may have changed since. A retry request overrules that.
+func (r *Run) refusalProvesNothing(c *call) bool {
+	return !c.op.keyFirst && !r.overruled(r.records.get(c.name))
 }
 
 // deliver hands the tokens in the owner's record to the caller.
@@ -141,8 +139,10 @@ func (r *Run) settleNamed(ctx context.Context, path string, o *operation, advanc
 		if !o.flight.open() {
 			return nil
 		} else if o.flight.starting != "" && retry.IsTerminal(err, o.classifiers...) {
-			return retry.Terminal(fmt.Errorf("an earlier start with another input may have gone through, and is refused now: "+
-				"undo the edit to find out; a retry request gives it up: %w", err), retry.Reason(reasonUnsettled))
+			return retry.Terminal(fmt.Errorf("a start that had no answer may have gone through, and is refused now: "+
+				"mend the cause to find out; a retry request gives it up if it is refused again: %w", err), retry.Reason(reasonUnsettled))
+		} else if o.flight.starting != "" && err != nil {
+			return fmt.Errorf("repeating a start that had no answer, to learn what it made: %w", err)
 		}
 		return err
 	}

@@ -17,7 +17,7 @@ import (
 // Neither function can call steps.
 type Operation[T any] struct {
 	// Start sends the request, with the [IdempotencyKey] of its context. Return a terminal error
-	// only if nothing was started. After any other error, or a crash, Start runs again
+	// only if this call has started nothing. After any other error, or a crash, Start runs again
 	// with the same key and the same earlier tokens, even if the input has changed.
 	Start func(ctx context.Context, earlier Tokens[T]) (T, error)
 	// Poll says whether the operation has ended.

@@ -94,7 +94,15 @@ func SecretInput(uid types.UID, data map[string][]byte) EnsureOption {
 		})
 	}
 	encoded, _ := json.Marshal(data) // Bytes always encode.
-	return Input(text.KeyedDigest([]byte(uid), encoded))
+	return Input(secretValue(text.KeyedDigest([]byte(uid), encoded)))
+}
+
+// secretValue stands for a Secret's data in an input.
+type secretValue string
+
+func isSecret(input any) bool {
+	_, is := input.(secretValue)
+	return is
 }
 
 // KeepInput stores a Once step's input in the clear, up to 4 KiB of JSON, for

@@ -7,8 +7,7 @@ import (
 
 // Two keys may name one resource, so that a removal which succeeds late undoes the newer key. With "env=dev"
 // and "env=prod" that is nearly certain, and the newer key waits. With "ann:reader" and "ann:admin" it is a guess,
-// and the removal may even need the newer key. That one does not wait, and runs again afterwards, unless such keys have IDs:
-// a second run would then find its old ID, and do nothing.
+// and the removal may even need the newer key. That one does not wait, and runs again afterwards.
 
 // resourceOf returns what two keys share if they may name one resource. A key with more separators,
 // such as a URL or an LDAP name, is no pair of a name and a value.
@@ -24,8 +23,7 @@ func resourceOf(key string) string {
 func (g *group) notWaiting(members []member, leavers, doubtful []leaver) ([]member, *StepError) {
 	busy, waits := map[string]string{}, (*StepError)(nil)
 	for _, l := range leavers {
-		if resource := resourceOf(l.key); g.run.records.get(l.name).InputDigest == leftInput &&
-			(!strings.HasSuffix(resource, ":") || g.run.records.hasID(l.name)) {
+		if resource := resourceOf(l.key); !strings.HasSuffix(resource, ":") && g.run.records.get(l.name).InputDigest == leftInput {
 			busy[resource] = l.name
 		}
 	}
@@ -47,7 +45,7 @@ func (g *group) notWaiting(members []member, leavers, doubtful []leaver) ([]memb
 }
 
 // repeatOvertaken voids the members that a late removal may have undone: those that name its resource, and have
-// succeeded since its key left. A member with an ID is not repeated, which could make a second resource.
+// succeeded since its key left. A member with an ID is taken to have a resource of its own.
 func (g *group) repeatOvertaken(members []member, late []leaver) {
 	since := map[string]Timestamp{}
 	for _, l := range late {

@@ -134,9 +134,12 @@ func (t *Tracker) StartWith(ctx context.Context, obj Object, opts RunOptions) (*
 	return r, nil
 }
 
-// Start is [Tracker.StartWith] for a zero Run and for records that the caller has, such as those that a
-// failed write left unsaved.
+// Start is [Tracker.StartWith] for records that the caller has, such as those that a failed write left
+// unsaved. It panics unless r is a zero Run.
 func (r *Run) Start(t *Tracker, obj Object, records Ledger, opts RunOptions) {
+	if r.tracker != nil {
+		panic("progress: a Run is for one pass: call Start on a new one")
+	}
 	r.tracker, r.opts, r.loaded = t, opts, records
 	r.records.sorted, r.attempts.room = records.Steps, &r.attempts.first
 	r.under.observe(obj, t, records.Steps)

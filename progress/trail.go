@@ -16,8 +16,8 @@ import (
 //	region A: "create" makes a new bucket, and the record of "policy" still matches
 //
 // When a step leaves an input, the trail lists the finished steps that the pass has not
-// reached. One that is reached after that input has come back, and whose own input has one of the
-// same values, runs again. Its note is a list in order of time, and goes when all are reached.
+// reached. One that is reached after that input has come back, and whose own input has the
+// same values, Secrets aside, runs again. Its note is a list in order of time, and goes when all are reached.
 //
 // A removable key that leaves its list and comes back counts in the same way, with the key as its value.
 type trail struct {
@@ -99,7 +99,7 @@ func (t *trail) String() string {
 	return strings.Join(texts, " ")
 }
 
-// undoes reports whether a step is back at the input that it had at the time, with a value that the inputs have too.
+// undoes reports whether a step is back at the input that it had at the time, with values that the inputs have too.
 func (t *trail) undoes(since int, inputs []any) bool {
 	if len(t.back)+len(t.backKeys) == 0 {
 		return false
@@ -114,7 +114,7 @@ func (t *trail) undoes(since int, inputs []any) bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(t.back, func(b comeback) bool { return leftWith(b.step, b.input) && has.HasAny(b.values.UnsortedList()...) })
+	return slices.ContainsFunc(t.back, func(b comeback) bool { return leftWith(b.step, b.input) && has.IsSuperset(b.values) })
 }
 
 // dropLeftKeys is for a pass that has finished. A step that it has not reached may never be, and keys can leave without end.
@@ -220,8 +220,11 @@ func (r *Run) pass(c *call) {
 	if !slices.ContainsFunc(r.trail.left[step], func(d departure) bool { return d.input == input }) {
 		return
 	}
-	all := valuesIn(append(r.inputsUpTo(len(r.frames)), c.inputs...))
-	if telling := all.Difference(zeroValues); len(telling) > 0 {
+	inputs := append(r.inputsUpTo(len(r.frames)), c.inputs...)
+	all := valuesIn(inputs)
+	if telling := valuesIn(slices.DeleteFunc(inputs, isSecret)).Difference(zeroValues); len(telling) > 0 {
+		all = telling
+	} else if telling = all.Difference(zeroValues); len(telling) > 0 {
 		all = telling
 	}
 	if len(all) > 0 {

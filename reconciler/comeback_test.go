@@ -347,17 +347,14 @@ func TestLateRemovalDoesNotUndoAKeyForTheSameResource(t *testing.T) {
 	for _, c := range []struct {
 		old, updated string
 		runs         int
-		keyed        bool // It uses an idempotency key.
-	}{{"env=dev", "env=prod", 1, false}, {"Env", "env ", 1, false}, {"ann:reader", "ann:admin", 2, false}, {"ann:reader", "ann:admin", 1, true}} {
+	}{{"env=dev", "env=prod", 1}, {"Env", "env ", 1}, {"ann:reader", "ann:admin", 2}} {
 		old, updated := c.old, c.updated
 		eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
 			tags := map[string]string{}
 			nameOf := func(key string) string { return strings.ToLower(key[:3]) }
 			f.withCleanup().start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
 				return p.Each(ctx, "tags", w.Spec.Keys, func(ctx context.Context, key string) error {
-					if tags[nameOf(key)] = key; c.keyed {
-						assert.NotEmpty(t, progress.IdempotencyKey(ctx))
-					}
+					tags[nameOf(key)] = key
 					return f.step(key)(ctx)
 				}, progress.OnRemove(func(_ context.Context, key string) error {
 					if f.fail["remove"] == nil {

@@ -67,18 +67,19 @@ func TestInputThatComesBackRerunsTheUnreachedStepsBuiltOnIt(t *testing.T) {
 	})
 }
 
-func TestInputThatComesBackRerunsAStepThatSharesOnlyAPartOfIt(t *testing.T) {
+func TestInputThatComesBackRerunsAStepThatLacksOnlyItsSecret(t *testing.T) {
 	f := newFixture(t)
 	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
-		if err := p.Once(ctx, "create", f.step("create"), progress.Input(w.Spec.Size, "password")); err != nil {
+		if err := p.Once(ctx, "create", f.step("create"), progress.Input(w.Name, w.Spec.Size), progress.SecretInput("uid", map[string][]byte{"password": nil})); err != nil {
 			return err
 		}
-		return p.Once(ctx, "policy", f.step("policy"), progress.Input(w.Spec.Size))
+		return errors.Join(p.Once(ctx, "policy", f.step("policy"), progress.Input(w.Name, w.Spec.Size)), p.Once(ctx, "mail", f.step("mail"), progress.Input(w.Name)))
 	}).Settle()
 	f.failing("create", errBoom).editAndRestart(resize("large"))
 	f.failing("create", nil).Edit(resize("small"))
 	f.Settle()
 	assert.Equal(t, 2, f.calls["policy"])
+	assert.Equal(t, 1, f.calls["mail"])
 }
 
 func TestInputThatComesBackRerunsAStepThatAConditionSkipped(t *testing.T) {

@@ -277,14 +277,14 @@ func TestRemovalInsideACleanupStepFindsItsKeysOperation(t *testing.T) {
 	}
 }
 
-func TestRefusalOfAnEditedStartSaysNothingOfTheUnansweredOne(t *testing.T) {
+func TestRefusalOfARepeatedStartSaysNothingOfTheUnansweredOne(t *testing.T) {
 	for name, c := range map[string]struct {
 		first                  string
 		seen, keyFirst, stalls bool
 	}{
 		"the edit was seen":        {"small", true, false, true},
 		"no pass saw the edit":     {"small", false, false, true},
-		"the input never changed":  {"invalid", true, false, false},
+		"the cause is no edit":     {"invalid", true, false, true},
 		"the key is checked first": {"small", true, true, false},
 	} {
 		t.Run(name, func(t *testing.T) {
