@@ -140,11 +140,13 @@ func (r *report) oneCause() (findings []error) {
 
 func (r *report) readyAgrees() (findings []error) {
 	explained := false
+	// Where conditions have no message, Unknown tells the library's Ready from a function's own.
+	unready := r.ready != nil && (r.ready.Status == metav1.ConditionFalse || r.ready.Status == metav1.ConditionUnknown && r.ready.Message == "")
 	for _, c := range r.causes {
 		if c.Status != metav1.ConditionTrue {
 			continue
 		}
-		if explained = true; r.ready == nil || r.ready.Status != metav1.ConditionFalse {
+		if explained = true; !unready {
 			findings = append(findings, fmt.Errorf("%s is True, but Ready is not False", c.Type))
 		}
 	}

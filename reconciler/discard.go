@@ -39,7 +39,7 @@ func (p *pass[T]) unwanted(delay time.Duration, err error) []string {
 		if failed && decides || doneMarker.MatchString(name) {
 			return false
 		}
-		return !decides && !p.othersWrote(`"f:`+name+`"`) || !p.followsFromSpec(name)
+		return !decides && !p.othersWrote(name) || !p.followsFromSpec(name)
 	})
 }
 

@@ -73,7 +73,8 @@ func (p *pass[T]) writes() []commit.Write {
 		return writes
 	}
 	change, err := status.Between(start, left, status.Ignore{})
-	if err != nil || !change.OnlyTimes() || start.GetGeneration() != left.GetGeneration() || !commit.TagsBetween(start, left).Empty() ||
+	mayBeEdited := start.GetGeneration() != left.GetGeneration() || left.GetGeneration() == 0
+	if err != nil || !change.OnlyTimes() || mayBeEdited || !commit.TagsBetween(start, left).Empty() ||
 		!slices.Equal(start.GetFinalizers(), left.GetFinalizers()) || !reflect.DeepEqual(start.GetOwnerReferences(), left.GetOwnerReferences()) {
 		return writes
 	}

@@ -8,11 +8,13 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/headway/headway/conditions"
 	"github.com/headway/headway/reconciler"
+	"github.com/headway/headway/reconciler/reconcilertest"
 	"github.com/headway/headway/retry"
 )
 
@@ -93,6 +95,27 @@ func TestFilterEndsTheLoopOfAFunctionWithStepsThatErasesTheVerdict(t *testing.T)
 		again = delay > 0
 	}
 	assert.True(t, conditions.IsTrue(s.objects["0"], conditions.Stalled))
+}
+
+func TestFilterHidesNoEditOfAKindWithoutAGeneration(t *testing.T) {
+	type service = *corev1.Service
+	seen, edit := "", false
+	s := reconcilertest.New(t, reconcilertest.Config[service]{Scheme: scheme, Filter: true, Options: func(s *reconcilertest.Sim[service]) reconciler.Options[service] {
+		return reconciler.Options[service]{Name: name, Mode: reconciler.OwnCondition("Synced"), Store: inMemory(nil), Reconcile: func(ctx context.Context, _ *reconciler.Pass, svc service) error {
+			if seen = svc.Spec.ExternalName; edit {
+				svc.Status.Conditions, edit = nil, false
+				require.NoError(t, s.Client().Status().Update(ctx, svc))
+				s.Edit(func(svc service) { svc.Spec.ExternalName = "edited" })
+			}
+			return nil
+		}}
+	}})
+	s.Create(&corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "s"}})
+	s.Settle()
+	edit = true
+	s.Enqueue()
+	s.Settle()
+	assert.Equal(t, "edited", seen)
 }
 
 func TestConfigMapIsReadAgainBeforeAOnceRunsAndForARetryRequest(t *testing.T) {

@@ -40,7 +40,7 @@ func (p *pass[T]) callFunction(ctx context.Context) (wording *metav1.Condition, 
 	if err = p.callPastFinalizer(ctx); err != nil {
 		return nil, err
 	}
-	if wording, err = p.judgeStatus(); p.mayBeGuarded(err == nil) {
+	if wording, err = p.judgeStatus(); p.mayBeGuarded(err == nil && wording == nil) {
 		return p.callUnobserved(ctx)
 	}
 	return wording, err
@@ -87,8 +87,8 @@ func (p *pass[T]) judgeStatus() (wording *metav1.Condition, err error) {
 	if err == nil {
 		err = p.readyWhen(own)
 	}
-	if err == nil && own == nil && p.handle.delays.Load() > 0 {
-		err = p.polling()
+	if err == nil && own == nil {
+		err = p.atWork()
 	}
 	return wording, cmp.Or(err, p.r.rules.Required(obj, own != nil))
 }
@@ -99,7 +99,13 @@ func (p *pass[T]) mayBeGuarded(endsReady bool) bool {
 	if !p.found.Judges(p.generation()) || p.generation() == 0 {
 		return false
 	}
-	return p.handle.run.Rewind() || endsReady && p.found.Ready.Status != metav1.ConditionTrue && !p.handle.used.Load() && p.copy.Untouched()
+	return p.handle.run.Rewind() || endsReady && p.found.Ready.Status != metav1.ConditionTrue && !p.handle.used.Load() && p.didNothing()
+}
+
+// didNothing reports whether the function has made no client call on its copy, and has changed at most the verdict in it.
+func (p *pass[T]) didNothing() bool {
+	changed, err := p.copy.Unsaved()
+	return err == nil && changed.Empty() && p.copy.Fetched() == ""
 }
 
 // stillUnready reports whether an earlier pass has judged this generation, and found it not ready.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -259,4 +260,30 @@ func TestFunctionThatWritesItsOwnFalseReadyComesToRestAndRecovers(t *testing.T) 
 			f.expect(kstatus.Current)
 		}
 	}
+}
+
+func TestGuardHidesNoFalseReadyThatTheFunctionHasWritten(t *testing.T) {
+	f := newFixture(t)
+	f.start(func(ctx context.Context, _ *reconciler.Pass, w widget) error {
+		if w.Status.ObservedGeneration == w.Generation {
+			return nil
+		}
+		say(w, "Ready", "False")
+		return f.Client().Status().Update(ctx, w)
+	}).Advance(time.Minute)
+	assert.NotContains(t, f.verdicts(), kstatus.Current)
+}
+
+func TestFalseReadyThatComesWithAFetchEndsWithTheStepsFailure(t *testing.T) {
+	f := newFixture(t).failing("create", errBoom)
+	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		require.NoError(t, f.Client().Get(ctx, clientKey(w), w))
+		if err := p.Ensure(ctx, "create", f.step("create")); err != nil {
+			say(w, "Ready", "False")
+			return errors.Join(err, f.Client().Status().Update(ctx, w))
+		}
+		return nil
+	}).Advance(time.Minute)
+	f.failing("create", nil).Settle()
+	f.expect(kstatus.Current)
 }

@@ -2,9 +2,9 @@ package reconciler
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -36,11 +36,18 @@ func (p *pass[T]) changedFields(other T) []string {
 	return slices.DeleteFunc(status.Differing(p.copy.Object(), other), func(name string) bool { return name == "observedGeneration" })
 }
 
-// othersWrote reports whether a manager other than the library has fields in the status, with the text among their names.
-func (p *pass[T]) othersWrote(text string) bool {
+// othersWrote reports whether a manager other than the library owns the named field of the status, or any field if the name is empty.
+func (p *pass[T]) othersWrote(name string) bool {
 	return slices.ContainsFunc(p.copy.Start().GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool {
-		return e.Subresource == "status" && e.Manager != p.r.opts.Name && (text == "" || e.FieldsV1 != nil && strings.Contains(e.FieldsV1.String(), text))
+		return e.Subresource == "status" && e.Manager != p.r.opts.Name && (name == "" || ownsStatusField(e.FieldsV1, name))
 	})
+}
+
+func ownsStatusField(fields *metav1.FieldsV1, name string) bool {
+	var owned struct {
+		Status map[string]json.RawMessage `json:"f:status"`
+	}
+	return fields != nil && json.Unmarshal([]byte(fields.String()), &owned) == nil && owned.Status["f:"+name] != nil
 }
 
 // learnFromSave takes in who got a wrapped function's changes to the server.

@@ -138,7 +138,7 @@ func (p *pass[T]) call(ctx context.Context) (outcome progress.Outcome, wording *
 		return err
 	})
 	if outcome.Err != nil && !outcome.Inconclusive && p.r.rules.Role == verdict.Main && p.own() == nil {
-		wording = verdict.WrittenUnready(p.copy.Object(), p.copy.Start(), p.copy.Fetched() != "")
+		wording = verdict.WrittenUnready(p.copy.Object(), p.copy.Start(), p.copy.Fetched() != "", outcome.Err)
 	}
 	return outcome, wording
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // RequeueAfter asks for another pass within the delay, without saying that anything
-// is unfinished: the object is Ready, unless its status has a phase such as Provisioning. A delay of zero or less asks for a pass shortly. In Cleanup it keeps the
+// is unfinished: the object is Ready, unless it polls beside a phase such as Provisioning. A delay of zero or less asks for a pass shortly. In Cleanup it keeps the
 // finalizer. To poll in a step, return a retry.Waiting error instead.
 func (p *Pass) RequeueAfter(delay time.Duration) {
 	if p.requeueAfter(delay); delay > 0 {
@@ -37,13 +37,24 @@ func (p *Pass) requeuedSince(before uint32) error {
 	return nil
 }
 
-// polling returns an error for a function with steps that has asked for a later pass, and has left a phase such
-// as Provisioning. It polls as it did before it had steps.
-func (p *pass[T]) polling() error {
-	if p.r.rules.Role != verdict.Main || p.r.opts.ReadyWhen != nil || len(p.r.rules.Ready) > 0 {
+// longestPoll is the longest delay that may mean "not done". A longer one is a resync.
+const longestPoll = time.Minute
+
+// atWork returns an error for a function with steps that has left a phase such as Provisioning, and counts on
+// another pass as it did before it had steps. It has asked for one, or the write of a new phase will bring one.
+func (p *pass[T]) atWork() error {
+	asked := p.handle.delays.Load() > 0 && p.handle.requeue <= longestPoll
+	if !asked && p.found.Success && !p.fresh() || p.r.rules.Role != verdict.Main || p.r.opts.ReadyWhen != nil || len(p.r.rules.Ready) > 0 {
 		return nil
 	}
-	return verdict.Polling(health.Busy(p.copy.Object(), p.noEvidence()), p.handle.requeue)
+	busy := health.Busy(p.copy.Object(), p.noEvidence())
+	if busy.Name == "" || verdict.SaysTrue(p.copy.Object()) || !asked && busy == health.Busy(p.copy.Start(), p.noEvidence()) {
+		return nil
+	}
+	if !asked {
+		return verdict.AtWork(busy, soon)
+	}
+	return verdict.AtWork(busy, p.handle.requeue)
 }
 
 // sooner treats zero as never.

@@ -60,7 +60,7 @@ func (p *pass[T]) callWrapped(ctx context.Context, f func(context.Context, T) (t
 		if habits.Premature(obj) && !p.deleting() {
 			p.r.rules.Backdate(obj)
 		}
-		habits.Prepare(obj, p.noEvidence(), func() bool { return p.othersWrote(`"f:observedGeneration"`) })
+		habits.Prepare(obj, p.noEvidence(), func() bool { return p.othersWrote("observedGeneration") })
 		habits.ShowOwnReady(obj, p.deleting() || p.r.opts.ReadyWhen != nil)
 	}
 	delay, err := f(ctx, obj)

@@ -301,3 +301,38 @@ func TestWaitAfterAnErrorIsNotEndedByAnEarlyReturn(t *testing.T) {
 		}
 	}
 }
+
+func TestFailedEditIsNotTakenForApplied(t *testing.T) {
+	for by, applied := range map[string]func(w widget) bool{
+		"the field": func(w widget) bool { return w.Status.ObservedGeneration == w.Generation },
+		"Ready": func(w widget) bool {
+			ready := meta.FindStatusCondition(w.Status.Conditions, "Ready")
+			return ready != nil && ready.ObservedGeneration == w.Generation
+		},
+	} {
+		for _, c := range []struct{ filter, restart bool }{{false, false}, {false, true}, {true, false}, {true, true}} {
+			t.Run(fmt.Sprintf("by %s, %+v", by, c), func(t *testing.T) {
+				f, size := newFixture(t), ""
+				f.filter = c.filter
+				f.adopt(func(ctx context.Context, w widget) (time.Duration, error) {
+					if down := f.fail["cloud"]; down != nil {
+						return 0, down
+					} else if !applied(w) {
+						size, w.Status.ObservedGeneration = w.Spec.Size, w.Generation
+					}
+					meta.SetStatusCondition(&w.Status.Conditions, metav1.Condition{Type: "Ready", Status: "True", Reason: "Up", ObservedGeneration: w.Generation})
+					meta.SetStatusCondition(&w.Status.Conditions, metav1.Condition{Type: "Available", Status: "True", Reason: "Up", ObservedGeneration: w.Generation})
+					return time.Minute, f.Client().Status().Update(ctx, w)
+				}).Advance(time.Minute)
+				f.failing("cloud", errDown).Edit(resize("large"))
+				if f.Advance(5 * time.Second); c.restart {
+					f.Restart()
+					f.Advance(5 * time.Second)
+				}
+				f.failing("cloud", nil).Advance(time.Hour)
+				f.expect(kstatus.Current)
+				assert.Equal(t, "large", size)
+			})
+		}
+	}
+}

@@ -108,10 +108,11 @@ func NewPhase(earlier, obj shape.Object, ignore Ignore) Evidence {
 	return Evidence{}
 }
 
-// Busy returns the phase or state in obj's status that says it is at work, as Provisioning does. The Name is empty if there is none.
+// Busy returns the phase or state in obj's status that says it has not finished, as Provisioning, Cancelled or a false "ready" does. The Name is empty if there is none.
 func Busy(obj shape.Object, ignore Ignore) Evidence {
 	for _, f := range summaryFields {
-		if value := shape.Scalar(obj, "status", f.name); isWord(value) && isBusy(strings.ToLower(value)) && !slices.Contains(ignore.Fields, f.name) {
+		value := shape.Scalar(obj, "status", f.name)
+		if (isWord(value) && isBusy(strings.ToLower(value)) || f.name == "ready" && value == "false") && !slices.Contains(ignore.Fields, f.name) {
 			return Evidence{Sign: Negative, Name: f.path, Value: value}
 		}
 	}

@@ -50,6 +50,15 @@ func (s Status) StampsConditions() bool {
 	return err == nil && l.generation.typ != nil
 }
 
+// KeepsMessages is false for a Go condition type that has no message.
+func (s Status) KeepsMessages() bool {
+	if s.isLoose() || s.layout.standardConditions {
+		return true
+	}
+	l, _, err := s.foreignList()
+	return err == nil && l.message.typ != nil
+}
+
 func (s Status) typedConditions() []metav1.Condition {
 	if s.layout.direct {
 		list, _ := reflect.TypeAssert[[]metav1.Condition](s.value.Field(s.layout.conditions.index[0]))

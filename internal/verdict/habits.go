@@ -130,8 +130,10 @@ func (h *Habits) Prepare(obj shape.Object, ignore health.Ignore, stamped func() 
 	if h.given, h.givenCause, h.preparing = wordsOf(ready), "", false; cause != nil {
 		h.givenCause = cause.Type
 	}
-	// A function may return early on Ready's generation as well, so that is old for as long as the field has not advanced.
-	if observed != generation && (!h.advanced || h.trust >= confirming) && mirrors(ready, cause) && !h.given.sameText(h.ready) {
+	// A function may return early on Ready's generation as well, so that is old too. Once the function has written
+	// the old field back, it is not: the function would write that Ready back as well, without end.
+	if (h.ahead && h.shown != generation || observed != generation && (!h.advanced || h.trust >= confirming)) &&
+		inLibrarysWords(ready, cause) && !h.given.sameText(h.ready) {
 		restamp(obj, mainTypes[:1], generation, generation-1)
 	}
 }
@@ -163,7 +165,7 @@ func (h *Habits) Note(obj, stored shape.Object, kept bool) {
 	if h.erased = h.given != (words{}) && cause == nil && ready == nil; ready == nil {
 		h.ready, h.overruled = words{}, nil
 	}
-	now, mirrored := wordsOf(ready), mirrors(ready, cause)
+	now, mirrored := wordsOf(ready), inLibrarysWords(ready, cause)
 	restamped := now.sameText(h.given) && !now.sameText(h.ready) && (mirrored || isLibrarysSuccess(ready)) // As by a loop over all conditions.
 	set := now != h.given && !restamped && (!mirrored || now != wordsOf(conditionOf(stored, conditions.Ready)))
 	if cameBack := mirrored && now.sameText(h.replaced) && !now.sameText(h.written); ready != nil && (set || cameBack) {
@@ -193,7 +195,7 @@ func (h *Habits) Wrote(copied, stored shape.Object, own *Own) {
 // unknown returns a Ready that is not True, and may be the library's or the function's, or nil.
 func (h *Habits) unknown(obj shape.Object) *metav1.Condition {
 	ready, cause := readyAndCause(obj)
-	if now := wordsOf(ready); !mirrors(ready, cause) || now.sameText(h.written) || now.sameText(h.ready) {
+	if now := wordsOf(ready); !inLibrarysWords(ready, cause) || now.sameText(h.written) || now.sameText(h.ready) {
 		return nil
 	}
 	return ready
@@ -220,7 +222,7 @@ func (h *Habits) Own(obj shape.Object) *Own {
 		own.leftover = h.leftover.Name
 	}
 	ready, cause := readyAndCause(obj)
-	switch mirrored := mirrors(ready, cause); {
+	switch mirrored := inLibrarysWords(ready, cause); {
 	case ready == nil:
 	case wordsOf(ready).sameText(h.ready):
 		if own.Ready = ready.DeepCopy(); mirrored {
@@ -256,4 +258,10 @@ func causeOf(obj shape.Object) *metav1.Condition {
 // mirrors reports whether Ready repeats its cause, as the library's always does.
 func mirrors(ready, cause *metav1.Condition) bool {
 	return ready != nil && cause != nil && ready.Status != metav1.ConditionTrue && cause.Reason == ready.Reason && cause.Message == ready.Message
+}
+
+// inLibrarysWords is mirrors for a wrapped function's object. In a type of condition that has no message, any
+// Ready repeats its cause. So there the library writes Unknown, and a False is always the function's.
+func inLibrarysWords(ready, cause *metav1.Condition) bool {
+	return mirrors(ready, cause) && (ready.Message != "" || ready.Status == metav1.ConditionUnknown)
 }

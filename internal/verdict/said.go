@@ -56,15 +56,26 @@ func MirrorCause(obj shape.Object) {
 	}
 }
 
-// WrittenUnready returns the Ready in obj if it is not True, is in the function's words, and is on the server. That
-// is so if an earlier verdict has kept it, or if the function has made a write.
-func WrittenUnready(obj, start shape.Object, wrote bool) *metav1.Condition {
+// WrittenUnready returns the Ready in obj if it is not True, is in the function's words, and is on the server. That is so
+// if the function has made a write, or if an earlier verdict has kept it. Such a Ready may also have come with a fetch, so
+// it is kept only for as long as the outcome has the same reason.
+func WrittenUnready(obj, start shape.Object, wrote bool, outcome error) *metav1.Condition {
 	ready, cause := readyAndCause(obj)
-	if ready == nil || ready.Status == metav1.ConditionTrue || mirrors(ready, cause) || mirrors(ready, causeOf(start)) ||
-		!wrote && (cause == nil || !sameWords(ready, conditionOf(start, conditions.Ready))) {
+	before, earlierCause := readyAndCause(start)
+	if ready == nil || ready.Status == metav1.ConditionTrue || mirrors(ready, cause) || mirrors(ready, earlierCause) {
+		return nil
+	} else if sameWords(ready, before) {
+		wrote = earlierCause != nil && earlierCause.Reason == retry.Classify(outcome).Reason
+	}
+	if !wrote {
 		return nil
 	}
 	return ready.DeepCopy()
+}
+
+// SaysTrue reports whether obj has a True Ready for its generation, in the function's words.
+func SaysTrue(obj shape.Object) bool {
+	return conditions.IsReady(obj) && !isLibrarysSuccess(conditionOf(obj, conditions.Ready))
 }
 
 // keepWords puts such a Ready back over the verdict's. One without a stamp gets none.

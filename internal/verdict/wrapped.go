@@ -88,12 +88,9 @@ func (r *Rules) Judge(obj shape.Object, a Answer, h *Habits, ignore health.Ignor
 	return a.Plain()
 }
 
-// Polling returns the outcome for a function that has asked to run again, and has left a busy phase. It is nil if there is none.
-func Polling(busy health.Evidence, delay time.Duration) error {
-	if busy.Name == "" {
-		return nil
-	}
-	return retry.Waiting(errors.New(requeued+"; "+busy.Message()+overruled), retry.After(delay))
+// AtWork returns the outcome for a function that has left a busy phase, and is to run again after the delay.
+func AtWork(busy health.Evidence, delay time.Duration) error {
+	return retry.Waiting(errors.New(busy.Message()+", and the reconciler is to run again"+overruled), retry.After(delay))
 }
 
 // OwnFalse returns the outcome for a Ready of the function's own that is not True, or nil if it has none.
@@ -231,6 +228,9 @@ func (r *Rules) concludeBeside(obj shape.Object, own *Own, outcome error, now ti
 		c.Message = own.resync.success()
 	} else {
 		c.Message += own.resync.reminder(own.leftover)
+	}
+	if outcome != nil && !view.KeepsMessages() && (own.Ready == nil || own.Ready.Status == metav1.ConditionTrue) {
+		c.Status = metav1.ConditionUnknown // See inLibrarysWords.
 	}
 	if changed, err = r.setOrKeep(obj, c, own.Ready); err != nil {
 		return false, err
