@@ -141,7 +141,7 @@ func (r *report) oneCause() (findings []error) {
 func (r *report) readyAgrees() (findings []error) {
 	explained := false
 	// Where conditions have no message, Unknown tells the library's Ready from a function's own.
-	unready := r.ready != nil && (r.ready.Status == metav1.ConditionFalse || r.ready.Status == metav1.ConditionUnknown && r.ready.Message == "")
+	unready := r.ready != nil && (r.ready.Status == metav1.ConditionFalse || r.ready.Status == metav1.ConditionUnknown && r.ready.Message == "" && !r.standard)
 	for _, c := range r.causes {
 		if c.Status != metav1.ConditionTrue {
 			continue

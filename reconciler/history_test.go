@@ -77,7 +77,7 @@ func newHistory(t *rapid.T, store storeMaker, forgetful bool) *history {
 		opts.Cleanup = func(ctx context.Context, _ *reconciler.Pass, w widget) error { return h.attempt(ctx, w, h.cleanup) }
 	}
 	h.sim = reconcilertest.New(t, reconcilertest.Config[widget]{
-		Scheme: scheme, Admit: h.judge, Disturb: recolor,
+		Scheme: scheme, Admit: h.judge, Disturb: recolor, Filter: rapid.Bool().Draw(t, "filter"),
 		Options: func(s *sim) options {
 			h.restarted()
 			opts.Store = store(s)
