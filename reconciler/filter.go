@@ -22,8 +22,8 @@ import (
 // to run again, and for a function's own write that its pass has undone. With it a change
 // costs one pass; without it, each write brings one more. Give a new object as both arguments.
 //
-// It is also false for any update during a pass, which could not be worked on before that ends.
-// If one of those needs a pass, [Reconciler.Reconcile] returns a delay of a millisecond.
+// During a pass it is also false for an update that may turn out to be such a write. If it
+// does not, [Reconciler.Reconcile] returns a delay of a millisecond.
 func (r *Reconciler[T]) NeedsPass(old, updated metav1.Object) bool {
 	r.filtering.Store(true)
 	m := r.memories.find(keyOf(updated))
@@ -34,20 +34,62 @@ func (r *Reconciler[T]) NeedsPass(old, updated metav1.Object) bool {
 	f, e := &m.filter, update{old.GetResourceVersion(), obj}
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	if f.passing && f.uid == obj.GetUID() {
+	switch {
+	case !f.passing || f.uid != obj.GetUID():
+		return !r.needless(f, e)
+	case slices.Contains(f.sentFrom, e.from), r.undoesVerdict(old, obj):
 		f.withheld = append(f.withheld, e)
 		return false
 	}
-	return !r.needless(f, e)
+	f.passedOn = true // Only so do the caller's other predicates get their say.
+	return true
 }
 
 // filter is what NeedsPass knows about one object. Event handlers use it during a pass too.
 type filter struct {
 	mutex    sync.Mutex
 	uid      types.UID
-	passing  bool
-	withheld []update       // The updates that came during the present pass.
 	needless []commit.Write // The last pass's writes that need no further pass.
+	present
+}
+
+// present is the part of a filter that is about the pass that is running.
+type present struct {
+	passing bool
+	// concluding is set once it makes its last save, and will not ask to run again for a step.
+	concluding bool
+	sentFrom   []string // The versions on which it has sent a write that may need no further pass.
+	withheld   []update
+	passedOn   bool // An update has been let through.
+}
+
+func (f *filter) conclude() {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	f.concluding = true
+}
+
+// sending is told of each write to an object before it is sent.
+func (r *Reconciler[T]) sending(obj progress.Object, authors bool) {
+	if m := r.memories.find(keyOf(obj)); m != nil {
+		f := &m.filter
+		f.mutex.Lock()
+		defer f.mutex.Unlock()
+		if f.passing && (!authors || !f.concluding) {
+			f.sentFrom = append(f.sentFrom, obj.GetResourceVersion())
+		}
+	}
+}
+
+// undoesVerdict reports whether an update changes the verdict for the same generation, which the pass may put back.
+func (r *Reconciler[T]) undoesVerdict(old metav1.Object, updated T) bool {
+	before, isT := old.(T)
+	if !isT || before.GetGeneration() != updated.GetGeneration() || r.rules.Stored(before).Ready == nil {
+		return false
+	}
+	all, _ := status.Between(before, updated, status.Ignore{})
+	authors, _ := status.Between(before, updated, r.ignore)
+	return !all.Equal(authors)
 }
 
 type update struct {
@@ -81,7 +123,7 @@ func (p *pass[T]) writes() []commit.Write {
 	return []commit.Write{{From: start.GetResourceVersion(), To: left.GetResourceVersion(), Records: writes[len(writes)-1].Records}}
 }
 
-// filteredPass makes a pass while NeedsPass withholds the object's updates.
+// filteredPass makes a pass while NeedsPass withholds the updates that it may cause.
 func (r *Reconciler[T]) filteredPass(ctx context.Context, m *memory, obj T, arrival arrival, live bool) (end ending) {
 	f := &m.filter
 	f.mutex.Lock()
@@ -93,7 +135,7 @@ func (r *Reconciler[T]) filteredPass(ctx context.Context, m *memory, obj T, arri
 		f.mutex.Lock()
 		defer f.mutex.Unlock()
 		f.needless = slices.DeleteFunc(writes, func(w commit.Write) bool { return w.Authors && !end.unfinished })
-		if len(f.needless) == len(writes) && len(writes) > 0 && writes[0].From == obj.GetResourceVersion() {
+		if len(f.needless) == len(writes) && len(writes) > 0 && writes[0].From == obj.GetResourceVersion() && !f.passedOn {
 			m.pace.noEcho()
 		}
 		if slices.ContainsFunc(f.withheld, func(e update) bool { return !r.needless(f, e) }) {
@@ -102,7 +144,7 @@ func (r *Reconciler[T]) filteredPass(ctx context.Context, m *memory, obj T, arri
 			}
 			end = ending{delay: time.Millisecond}
 		}
-		f.passing, f.withheld = false, nil
+		f.present = present{}
 	}()
 	end, writes = r.pass(ctx, m, obj, arrival, live)
 	return end

@@ -3,6 +3,7 @@ package reconciler_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"testing"
 	"time"
 
@@ -95,6 +96,35 @@ func TestFilterEndsTheLoopOfAFunctionWithStepsThatErasesTheVerdict(t *testing.T)
 		again = delay > 0
 	}
 	assert.True(t, conditions.IsTrue(s.objects["0"], conditions.Stalled))
+}
+
+func TestFilterAddsNoPassThatAGenerationPredicateWouldDrop(t *testing.T) {
+	for _, writesItself := range []bool{false, true} {
+		var s *shelf
+		s, r := newShelf(t, 1, options{Reconcile: reconciler.Wrap(func(ctx context.Context, w widget) (time.Duration, error) {
+			if w.Status.Count++; writesItself {
+				_, err := s.Patch(ctx, firstKey, types.MergePatchType,
+					fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"status":{"count":%d}}`, w.ResourceVersion, w.Status.Count), metav1.PatchOptions{}, "status")
+				s.objects["0"].DeepCopyInto(w)
+				return 0, err
+			}
+			return 0, nil
+		})})
+		require.True(t, r.NeedsPass(s.objects["0"], s.objects["0"]))
+		passedOn := 0
+		s.watch = func(old, updated widget) {
+			if r.NeedsPass(old, updated.DeepCopy()) {
+				passedOn++
+			}
+		}
+		for range 3 {
+			delay, err := r.Reconcile(t.Context(), firstKey)
+			require.NoError(t, err)
+			assert.Zero(t, delay)
+		}
+		assert.Equal(t, 3, passedOn)
+		assert.True(t, conditions.IsReady(s.objects["0"]))
+	}
 }
 
 func TestFilterHidesNoEditOfAKindWithoutAGeneration(t *testing.T) {

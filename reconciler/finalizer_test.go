@@ -199,3 +199,17 @@ func TestOwnFinalizerBesideStepsIsANamedError(t *testing.T) {
 	f.Advance(time.Minute)
 	assert.Contains(t, f.condition("Ready").Message, "example.com/own remains, and the Reconcile function is not called during deletion")
 }
+
+func TestFinalizerNamedAsTheControllersOwnIsANamedErrorAfterARestart(t *testing.T) {
+	for own, reason := range map[string]string{
+		"test.example.com/finalizer": "NoCleanup", name + "/cleanup": "NoCleanup", "finalizer.test.example.com": "NoCleanup",
+		"backups.test.example.com/finalizer": "Succeeded",
+	} {
+		f := newFixture(t)
+		f.start(f.plain, withFinalizers(own)).Settle()
+		f.Restart()
+		f.Delete()
+		f.Advance(time.Minute)
+		assert.Equal(t, reason, f.condition("Ready").Reason, own)
+	}
+}

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/headway/headway/internal/text"
+	"github.com/headway/headway/internal/verdict"
 	"github.com/headway/headway/retry"
 )
 
@@ -22,7 +23,7 @@ func (r *Reconciler[T]) ownFinalizers(obj T) []string {
 	} else if !r.wrapped {
 		return slices.DeleteFunc(slices.Clone(obj.GetFinalizers()), func(name string) bool {
 			_, seen := r.addedFinalizers.Load(name)
-			return !seen
+			return !seen && !r.namedAsOwn(name)
 		})
 	}
 	added := slices.ContainsFunc(obj.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool {
@@ -31,6 +32,14 @@ func (r *Reconciler[T]) ownFinalizers(obj T) []string {
 	return slices.DeleteFunc(slices.Clone(obj.GetFinalizers()), func(name string) bool {
 		return name == metav1.FinalizerDeleteDependents || name == metav1.FinalizerOrphanDependents || name == r.opts.Finalizer && added
 	})
+}
+
+// namedAsOwn reports whether a finalizer is named as main controllers name theirs. After a restart nothing else shows whose it is.
+func (r *Reconciler[T]) namedAsOwn(finalizer string) bool {
+	domain, _, slashed := strings.Cut(finalizer, "/")
+	group := r.opts.Kind.Group
+	return r.rules.Role == verdict.Main && finalizer != r.opts.Finalizer &&
+		(domain == r.opts.Name || domain == group || !slashed && strings.HasSuffix(domain, "."+group))
 }
 
 // noteFinalizers remembers the finalizers that came with a client call of a function with steps.

@@ -80,7 +80,11 @@ func (p *pass[T]) run(ctx context.Context) ending {
 	v := verdict.Of(outcome, wording)
 	v.Own = p.own()
 	delay := sooner(outcome.RequeueAfter, p.handle.requeue)
+	unfinished := outcome.Err != nil && outcome.RequeueAfter > 0
 	if !p.settled(v) {
+		if !unfinished && !outcome.Inconclusive {
+			p.memory.filter.conclude()
+		}
 		result := p.saveOutcome(ctx, v)
 		if p.keepUnsaved(result.Failure); !result.Failure.OK() {
 			end := p.fail(ctx, result.Failure.Beside(outcome.Err))
@@ -97,7 +101,7 @@ func (p *pass[T]) run(ctx context.Context) ending {
 	}
 	p.notify(ctx, v)
 	end := p.acknowledgeRetry(ctx, delay)
-	end.unfinished = outcome.Err != nil && outcome.RequeueAfter > 0
+	end.unfinished = unfinished
 	return end
 }
 

@@ -75,7 +75,7 @@ func New[T progress.Object](client Client[T], opts Options[T]) (*Reconciler[T], 
 		r.observers = append(r.observers, Observer{Step: r.events.step, Transition: r.events.transition})
 	}
 	r.observers = append(r.observers, opts.Observers...)
-	r.server = &commit.Server[T]{Client: client, Store: opts.Store, Subject: opts.subject(nil), Rules: r.rules, Clock: opts.Clock, Tried: r.notifySave}
+	r.server = &commit.Server[T]{Client: client, Store: opts.Store, Subject: opts.subject(nil), Rules: r.rules, Clock: opts.Clock, Sending: r.sending, Tried: r.notifySave}
 	r.server.Probe(shape.New[T]())
 	return r, nil
 }

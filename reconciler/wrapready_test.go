@@ -204,10 +204,10 @@ func TestShortRequeueBesideALeftoverPhaseIsAWait(t *testing.T) {
 	down := false
 	s := phased(t, func(_ context.Context, _ client.Client, db *databasev1.Database) (time.Duration, error) {
 		if down {
-			return 10 * time.Second, nil
+			return 15 * time.Second, nil
 		}
 		db.Status.Phase = "Ready"
-		return 5 * time.Minute, nil
+		return time.Minute, nil
 	})
 	assert.True(t, conditions.IsReady(s.Advance(time.Minute)))
 	down = true

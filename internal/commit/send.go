@@ -105,6 +105,7 @@ func (s *Session[T]) send(ctx context.Context, next T, authors bool, patchType t
 	}
 	opts := metav1.PatchOptions{FieldManager: s.server.Subject.Controller, FieldValidation: validation}
 	s.known.generation = 0
+	s.server.Sending(s.object, authors)
 	saved, err := s.server.Client.Patch(ctx, keyOf(next), patchType, body, opts, subresources...)
 	if err != nil {
 		return err

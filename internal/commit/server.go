@@ -31,6 +31,8 @@ type Server[T progress.Object] struct {
 	Subject progress.Subject
 	Rules   *verdict.Rules
 	Clock   clock.PassiveClock
+	// Sending is told of each write to the object before it is sent, and whether that holds changes of the author's.
+	Sending func(obj progress.Object, authors bool)
 	// Tried is told how each try at writing ended.
 	Tried func(ctx context.Context, obj progress.Object, ended Kind)
 

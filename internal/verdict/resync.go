@@ -87,7 +87,7 @@ func (r resync) reminder(name string) string {
 
 // polls reports whether the function asks to run much sooner than it does after a success.
 func (r resync) polls(a Answer) bool {
-	return a.RequeueAfter < r.delay/4 && a.RequeueAfter%time.Second == 0
+	return a.RequeueAfter <= r.delay/4 && a.RequeueAfter%time.Second == 0
 }
 
 // isLibrarysSuccess reports whether a Ready is worded as the library words a success.
