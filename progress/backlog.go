@@ -18,13 +18,21 @@ type backlog struct {
 	unsaved     bool           // There is a success in it.
 	checkpoints uint8          // It stops at promptSaves.
 	batched     int32          // How many successes of the pass could wait for a later save.
-	late        *lateSuccesses // Nil until a success that is not batched.
+	late        *lateSuccesses // Nil until needed: see lateOnes.
 }
 
 // lateSuccesses counts those that came after the prompt saves.
 type lateSuccesses struct {
 	count int32
 	batch batch
+	ahead voidedAhead
+}
+
+func (b *backlog) lateOnes() *lateSuccesses {
+	if b.late == nil {
+		b.late = new(lateSuccesses)
+	}
+	return b.late
 }
 
 func (b *backlog) succeeded(batched bool, now time.Time) {
@@ -32,14 +40,11 @@ func (b *backlog) succeeded(batched bool, now time.Time) {
 		b.batched++
 		return
 	}
-	if b.late == nil {
-		b.late = new(lateSuccesses)
-	}
-	if b.checkpoints < promptSaves {
-		b.urgent, b.late.batch.start = true, now
+	if late := b.lateOnes(); b.checkpoints < promptSaves {
+		b.urgent, late.batch.start = true, now
 	} else {
-		b.late.count++
-		b.urgent = b.late.batch.ends(b.late.count, now) || b.urgent
+		late.count++
+		b.urgent = late.batch.ends(late.count, now) || b.urgent
 	}
 }
 

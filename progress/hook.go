@@ -2,7 +2,6 @@ package progress
 
 import (
 	"context"
-	"slices"
 	"time"
 )
 
@@ -84,15 +83,15 @@ func (r *Run) confirm(ctx context.Context, next string, saveFollows bool) bool {
 func (r *Run) checkpoint(ctx context.Context, next string, tentative ...Record) bool {
 	r.noteOwed()
 	r.storeTrail()
-	before := make([]*Record, len(tentative))
-	for i, rec := range tentative {
-		before[i] = r.records.get(rec.Name)
-		r.records.put(rec.Name, &rec)
+	takeBack := r.records.putAll(tentative)
+	ahead := r.voidAhead()
+	restore := r.records.putAll(ahead)
+	r.halted = r.halted || r.opts.Hook != nil && r.opts.Hook.Checkpoint(ctx, r, next) != nil
+	if restore(); ahead != nil {
+		r.records.all() // Sorts the true records back in.
 	}
-	if r.halted = r.halted || r.opts.Hook != nil && r.opts.Hook.Checkpoint(ctx, r, next) != nil; r.halted {
-		for i, rec := range slices.Backward(before) {
-			r.records.put(tentative[i].Name, rec)
-		}
+	if r.halted {
+		takeBack()
 		return false
 	}
 	r.backlog.saved()

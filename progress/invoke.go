@@ -35,14 +35,6 @@ func (r *Run) invoke(ctx context.Context, c *call, t *turn, h Handler) {
 	r.takeEnding(ctx, c, t, err)
 }
 
-// handle runs the handler of the innermost frame, and returns that frame where it is then.
-func (r *Run) handle(ctx context.Context, h Handler, stack *string) (*frame, error) {
-	depth, attempt := len(r.frames), r.current().attempt
-	attempt.Context = ctx
-	err := r.gate.outside(attempt, h, stack)
-	return r.await(depth), err
-}
-
 // takeEnding pops the frame of a handler that has returned the error, and fills in the turn's ending.
 func (r *Run) takeEnding(ctx context.Context, c *call, t *turn, err error) {
 	f, end := r.current(), &t.end

@@ -2,7 +2,6 @@ package progress
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -99,8 +98,6 @@ func (g *group) work(ctx context.Context, jobs []*job) int {
 	}
 	return min(int(taken.Load()), len(jobs))
 }
-
-var errExited = errors.New("the handler ended its goroutine")
 
 func (g *group) runJob(ctx context.Context, j *job) {
 	if j.policy.Timeout > 0 {

@@ -3,6 +3,8 @@ package progress_test
 import (
 	"context"
 	"fmt"
+	"runtime"
+	"sync"
 	"testing"
 	"time"
 
@@ -50,4 +52,17 @@ func TestRunIsForOnePass(t *testing.T) {
 	assert.PanicsWithValue(t, "progress: a Run is for one pass: call Start on a new one", func() {
 		run.Start(g.tracker, g.obj, progress.Ledger{}, progress.RunOptions{})
 	})
+}
+
+func TestHandlerThatEndsItsGoroutineIsANamedError(t *testing.T) {
+	for _, by := range kinds {
+		g := newRig(t)
+		outcome := g.pass(func(ctx context.Context) error {
+			var other sync.WaitGroup
+			other.Go(func() { _ = by(g.run, ctx, "a", func(context.Context) error { runtime.Goexit(); return nil }) })
+			other.Wait()
+			return nil
+		})
+		assert.ErrorContains(t, outcome.Err, `step "a" is invalid: the handler ended its goroutine`)
+	}
 }

@@ -45,6 +45,20 @@ func (s *recordSet) put(name string, rec *Record) {
 	stored.Name, s.changes[name] = name, &stored
 }
 
+// putAll puts each record, and returns a function that takes that back.
+func (s *recordSet) putAll(records []Record) (undo func()) {
+	before := make([]*Record, len(records))
+	for i := range records {
+		before[i] = s.get(records[i].Name)
+		s.put(records[i].Name, &records[i])
+	}
+	return func() {
+		for i, rec := range slices.Backward(before) {
+			s.put(records[i].Name, rec)
+		}
+	}
+}
+
 // all returns the records, sorted by name.
 func (s *recordSet) all() []Record {
 	if len(s.changes) == 0 {

@@ -77,18 +77,34 @@ type gate struct {
 	popped *sync.Cond // Nil until a handler has to wait.
 }
 
-// outside runs a handler with the gate open.
+// handle runs the handler of the innermost frame with the gate open, and returns that frame where it is then.
 //
 //go:noinline
-func (g *gate) outside(ctx context.Context, h Handler, stack *string) (err error) {
-	g.Unlock()
+func (r *Run) handle(ctx context.Context, h Handler, stack *string) (f *frame, err error) {
+	depth, attempt := len(r.frames), r.current().attempt
+	attempt.Context, err = ctx, errExited
+	r.gate.Unlock()
 	defer func() {
 		if value := recover(); value != nil {
 			err = panicked(value, stack)
 		}
-		g.Lock()
+		r.gate.Lock()
+		if f = r.await(depth); err == errExited { //nolint:errorlint // No handler can return it.
+			r.abandon()
+		}
 	}()
-	return h(ctx)
+	err = h(attempt)
+	return nil, err
+}
+
+var errExited = errors.New("the handler ended its goroutine")
+
+// abandon ends a step whose caller will never hear of it, as after t.Fatal in its handler.
+func (r *Run) abandon() {
+	name := r.current().name
+	if r.pop(); len(r.frames) > 0 {
+		_ = r.refuse(name, errExited)
+	}
 }
 
 var (
@@ -115,12 +131,12 @@ func (r *Run) admit(ctx context.Context) error {
 
 // handlersOnStack counts the handlers that the calling goroutine is inside.
 func handlersOnStack() (n int) {
-	outside := runtime.FuncForPC(reflect.ValueOf((*gate).outside).Pointer()).Name()
+	handle := runtime.FuncForPC(reflect.ValueOf((*Run).handle).Pointer()).Name()
 	var callers [64]uintptr
 	for skip, got := 0, len(callers); got == len(callers); skip += got {
 		got = runtime.Callers(skip, callers[:])
 		for _, pc := range callers[:got] {
-			if runtime.FuncForPC(pc-1).Name() == outside {
+			if runtime.FuncForPC(pc-1).Name() == handle {
 				n++
 			}
 		}

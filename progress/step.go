@@ -151,7 +151,7 @@ func (r *Run) prepare(ctx context.Context, c *call, rec *Record, void []Record, 
 		}
 		return r.checkpoint(ctx, c.name, append(void, running)...)
 	case void != nil:
-		return r.checkpoint(ctx, c.name, void...)
+		return r.saveVoid(ctx, c.name, void)
 	case c.name == cleanupName && r.tracker.opts.ByName && len(r.records.sorted) > 0 && r.records.get(c.name).State == "":
 		// A successor must not trust successes that cleanup is about to undo.
 		return r.checkpoint(ctx, c.name, *rec)

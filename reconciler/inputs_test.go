@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clocktesting "k8s.io/utils/clock/testing"
 
+	"github.com/headway/headway/conditions"
 	"github.com/headway/headway/kstatus"
 	"github.com/headway/headway/progress"
 	"github.com/headway/headway/reconciler"
@@ -160,6 +161,62 @@ func TestTenTimesTheOnceStepsSendAtMostFifteenTimesTheBytes(t *testing.T) {
 		return sent
 	}
 	assert.LessOrEqual(t, bytesSent(1000), 15*bytesSent(100))
+}
+
+func TestEditThatRerunsTenTimesTheStepsSendsAtMostFifteenTimesTheBytes(t *testing.T) {
+	bytesSent := func(steps int) (sent int) {
+		runs := 0
+		s, r := newShelf(t, 1, options{Clock: clocktesting.NewFakePassiveClock(time.Now()), Reconcile: func(ctx context.Context, p *reconciler.Pass, w widget) (err error) {
+			for _, step := range keys(steps) {
+				err = errors.Join(err, p.Once(ctx, step, func(context.Context) error { runs++; return nil }, progress.Input(w.Spec.Size)))
+			}
+			return errors.Join(err, p.Once(ctx, "other", func(context.Context) error { runs++; return nil }, progress.Input(w.Spec.Color)))
+		}})
+		writes := 0
+		s.vet = func(patch string) error { sent, writes = sent+len(patch), writes+1; return nil }
+		for _, size := range []string{"small", "large"} {
+			sent, writes = 0, 0
+			s.objects["0"].Spec.Size = size
+			s.objects["0"].Generation++
+			_, err := r.Reconcile(t.Context(), firstKey)
+			require.NoError(t, err)
+		}
+		require.True(t, conditions.IsReady(s.objects["0"]))
+		require.Equal(t, 2*steps+1, runs)
+		require.Len(t, s.objects["0"].Status.Progress[name].Steps, steps+1)
+		assert.Less(t, writes, 26)
+		t.Logf("%d steps send %d bytes", steps, sent)
+		return sent
+	}
+	assert.LessOrEqual(t, bytesSent(1000), 15*bytesSent(100))
+}
+
+func TestEditOfManyStepsThatIsTakenBackAfterACrashLeavesNoneBehind(t *testing.T) {
+	eachStore(t, lastingStores, func(t *testing.T, f *fixture) {
+		applied, crash := map[string]string{}, false
+		f.start(func(ctx context.Context, p *reconciler.Pass, w widget) (err error) {
+			for i, step := range keys(60) {
+				err = errors.Join(err, p.Once(ctx, step, func(context.Context) error {
+					return f.Do(map[bool]string{true: "last", false: "apply"}[i == 50], func() error { applied[step] = w.Spec.Size; return nil })
+				}, progress.Input(w.Spec.Size)))
+			}
+			_, unmade := reconciler.OnceValue(ctx, p, "volume", func(ctx context.Context) (string, error) { return "id", f.step("volume")(ctx) }, progress.Input(w.Spec.Color, 1))
+			return errors.Join(err, unmade, p.Once(ctx, "mail", f.step("mail")))
+		}).Settle()
+		f.atCall(call{Verb: "call", Target: "last"}, 1, func() error {
+			crash = true
+			f.Edit(resize("small"))
+			return reconcilertest.CrashAfter
+		})
+		f.Edit(resize("large"))
+		f.Settle()
+		require.True(t, crash)
+		f.expect(kstatus.Current)
+		for step, size := range applied {
+			assert.Equal(t, "small", size, step)
+		}
+		assert.Equal(t, map[string]int{"volume": 1, "mail": 1}, f.calls)
+	})
 }
 
 func TestSlowStepKeepsItsWriteAfterManyOthers(t *testing.T) {
