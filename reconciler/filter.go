@@ -1,6 +1,7 @@
 package reconciler
 
 import (
+	"bytes"
 	"context"
 	"reflect"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/headway/headway/internal/commit"
+	"github.com/headway/headway/internal/shape"
 	"github.com/headway/headway/internal/status"
 	"github.com/headway/headway/progress"
 	"github.com/headway/headway/retry"
@@ -28,7 +30,7 @@ func (r *Reconciler[T]) NeedsPass(old, updated metav1.Object) bool {
 	r.filtering.Store(true)
 	m := r.memories.find(keyOf(updated))
 	obj, isT := updated.(T)
-	if m == nil || !isT {
+	if m == nil || !isT || editedUnseen(old, obj) {
 		return true
 	}
 	f, e := &m.filter, update{old.GetResourceVersion(), obj}
@@ -43,6 +45,17 @@ func (r *Reconciler[T]) NeedsPass(old, updated metav1.Object) bool {
 	}
 	f.passedOn = true // Only so do the caller's other predicates get their say.
 	return true
+}
+
+// editedUnseen reports whether the spec has changed, on a kind that has no generation to show it.
+func editedUnseen(old metav1.Object, updated progress.Object) bool {
+	before, ok := old.(progress.Object)
+	if !ok || updated.GetGeneration() != 0 {
+		return false
+	}
+	from, _ := shape.DesiredJSON(before) // Both were decoded from JSON.
+	to, _ := shape.DesiredJSON(updated)
+	return !bytes.Equal(from, to)
 }
 
 // filter is what NeedsPass knows about one object. Event handlers use it during a pass too.
@@ -115,8 +128,7 @@ func (p *pass[T]) writes() []commit.Write {
 		return writes
 	}
 	change, err := status.Between(start, left, status.Ignore{})
-	mayBeEdited := start.GetGeneration() != left.GetGeneration() || left.GetGeneration() == 0
-	if err != nil || !change.OnlyTimes() || mayBeEdited || !commit.TagsBetween(start, left).Empty() ||
+	if err != nil || !change.OnlyTimes() || start.GetGeneration() != left.GetGeneration() || !commit.TagsBetween(start, left).Empty() ||
 		!slices.Equal(start.GetFinalizers(), left.GetFinalizers()) || !reflect.DeepEqual(start.GetOwnerReferences(), left.GetOwnerReferences()) {
 		return writes
 	}

@@ -336,3 +336,21 @@ func TestFailedEditIsNotTakenForApplied(t *testing.T) {
 		}
 	}
 }
+
+func TestFunctionThatWritesBackOnlyTheOldReadyComesToRest(t *testing.T) {
+	for _, answer := range []error{nil, retry.Terminal(errBoom)} {
+		for _, stamps := range []bool{false, true} {
+			f := newFixture(t)
+			f.adopt(func(ctx context.Context, w widget) (time.Duration, error) {
+				fresh := newWidget()
+				require.NoError(t, f.Client().Get(ctx, clientKey(w), fresh))
+				if fresh.Status.Conditions = w.Status.Conditions; stamps {
+					fresh.Status.ObservedGeneration = w.Generation
+				}
+				return time.Minute, errors.Join(answer, f.Client().Status().Update(ctx, fresh))
+			}).Edit(recolor)
+			f.requireQuiet()
+			assert.False(t, conditions.IsReady(f.Object()))
+		}
+	}
+}

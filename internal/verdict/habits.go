@@ -9,6 +9,7 @@ import (
 	"github.com/headway/headway/conditions"
 	"github.com/headway/headway/internal/health"
 	"github.com/headway/headway/internal/shape"
+	"github.com/headway/headway/internal/status"
 	"github.com/headway/headway/retry"
 )
 
@@ -41,6 +42,8 @@ type Habits struct {
 	erased, preparing bool
 	// withdrawing is set while a verdict is written for a generation that the function has yet to see.
 	withdrawing bool
+	// copiesReady is set once the function has written a Ready that it was shown as old to the server.
+	copiesReady bool
 	// prepared counts such calls in this generation.
 	prepared int
 	// ready is the Ready that the function was last seen to set, and given the one in its copy.
@@ -130,12 +133,19 @@ func (h *Habits) Prepare(obj shape.Object, ignore health.Ignore, stamped func() 
 	if h.given, h.givenCause, h.preparing = wordsOf(ready), "", false; cause != nil {
 		h.givenCause = cause.Type
 	}
-	// A function may return early on Ready's generation as well, so that is old too. Once the function has written
-	// the old field back, it is not: the function would write that Ready back as well, without end.
-	if (h.ahead && h.shown != generation || observed != generation && (!h.advanced || h.trust >= confirming)) &&
-		inLibrarysWords(ready, cause) && !h.given.sameText(h.ready) {
+	h.copiesReady = h.copiesReady || h.ahead && h.given.generation == generation-1 && h.given.sameText(h.written)
+	if h.showsReadyAsOld() && inLibrarysWords(ready, cause) && !h.given.sameText(h.ready) {
 		restamp(obj, mainTypes[:1], generation, generation-1)
 	}
+}
+
+// showsReadyAsOld reports whether the library's Ready is to name the generation before, since a function may return early on that
+// too. It is not once the function has written that Ready or the old field back: the library would undo that without end.
+func (h *Habits) showsReadyAsOld() bool {
+	if h.onServer != h.generation {
+		return !h.advanced || h.trust >= confirming
+	}
+	return h.ahead && h.shown != h.generation && !h.copiesReady
 }
 
 // Note takes in the copy as the function has left it, and gives it back the observedGeneration
@@ -157,6 +167,14 @@ func (h *Habits) Note(obj, stored shape.Object, kept bool) {
 	}
 	if observed != onServer {
 		view.SetObservedGeneration(onServer)
+	}
+	if h.ahead && h.given.generation == h.generation {
+		newest := stored
+		if status.Older(stored.GetResourceVersion(), obj.GetResourceVersion()) {
+			newest = obj
+		}
+		written := wordsOf(conditionOf(newest, conditions.Ready))
+		h.copiesReady = h.copiesReady || written.generation == h.generation-1 && written.sameText(h.given)
 	}
 	if h.given.generation == h.generation && h.given.sameText(wordsOf(conditionOf(obj, conditions.Ready))) {
 		restamp(obj, mainTypes[:1], h.generation-1, h.generation)

@@ -174,6 +174,9 @@ func (r *Rules) against(obj shape.Object, v Verdict) (outcome error, replaces bo
 }
 
 func (r *Rules) conclude(obj shape.Object, own *Own, outcome error, now time.Time) (changed bool, err error) {
+	if view, _ := shape.StatusOf(obj); own == nil && r.Role == Main && outcome != nil && !view.KeepsMessages() {
+		own = &Own{} // See inLibrarysWords.
+	}
 	if own != nil {
 		return r.concludeBeside(obj, own, outcome, now)
 	} else if r.Role == Main {

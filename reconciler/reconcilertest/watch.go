@@ -90,7 +90,7 @@ func (s *simulation[T]) deliver(c change, anyone bool) {
 
 // passesFilter reports whether a change to a reconciled object brings a pass. Either version may be nil.
 func (s *simulation[T]) passesFilter(before, after *unstructured.Unstructured) bool {
-	return !s.config.Filter || after == nil || s.process.passes.NeedsPass(cmp.Or(before, after), s.decode(marshal(after)))
+	return !s.config.Filter || after == nil || s.process.passes.NeedsPass(s.decode(marshal(cmp.Or(before, after))), s.decode(marshal(after)))
 }
 
 func (s *simulation[T]) deliverToAll() {
