@@ -23,12 +23,12 @@ func (r *Run) plainRecheck(ctx context.Context, name string) bool {
 
 // recheck runs such a step. It makes a call of it only if it has to.
 func (r *Run) recheck(ctx context.Context, name string, h Handler) error {
-	attempt := r.firstAttempt(r.elapsed())
-	r.open(name, attempt)
 	var stack string
-	f, err := r.handle(ctx, h, &stack)
-	if err != nil || !f.idle() {
-		return r.afterRecheck(ctx, f, err, stack)
+	r.open(name, r.firstAttempt(r.elapsed()))
+	if f, err := r.handle(ctx, h, &stack); err != nil || !f.idle() {
+		c := call{name: name}
+		problem, open := r.afterRecheck(ctx, &c, err, stack)
+		return r.ended(&c, problem, open)
 	}
 	r.pop()
 	r.finished(ctx, nil)
@@ -36,14 +36,26 @@ func (r *Run) recheck(ctx context.Context, name string, h Handler) error {
 	return nil
 }
 
-//go:noinline
-func (r *Run) afterRecheck(ctx context.Context, f *frame, err error, stack string) error {
-	c := call{name: f.name, label: f.name}
-	c.policy = r.policyFor(c.name)
-	t := turn{stored: &noRecord, attempt: f.attempt, end: ending{stack: stack}}
-	r.takeEnding(ctx, &c, &t, err)
-	problem, open := r.endRecheck(ctx, &c, &t)
-	return r.ended(&c, problem, open)
+// body runs the reconcile function, in the same way if it can.
+func (r *Run) body(ctx context.Context, h Handler) (problem *StepError, open bool) {
+	if r.tracker.opts.Policy.Timeout > 0 || !r.unhindered(ctx, bodyName) {
+		return r.root(ctx, &call{name: bodyName}, h)
+	}
+	var stack string
+	r.open(bodyName, r.firstAttempt(r.elapsed()))
+	if f, err := r.handle(ctx, h, &stack); err != nil || f.open || f.gathered != &nothingGathered || len(r.records.sorted) > 0 {
+		return r.afterRecheck(ctx, &call{name: bodyName, root: true}, err, stack)
+	}
+	r.pop()
+	return nil, false
+}
+
+// afterRecheck takes a handler that has returned the error back to the usual way, and returns what step does.
+func (r *Run) afterRecheck(ctx context.Context, c *call, err error, stack string) (problem *StepError, open bool) {
+	c.label, c.policy = c.name, r.policyFor(c.name)
+	t := turn{stored: &noRecord, attempt: r.current().attempt, end: ending{stack: stack}}
+	r.takeEnding(ctx, c, &t, err)
+	return r.endRecheck(ctx, c, &t)
 }
 
 // endRecheck does all that comes after the handler of a recheck, and returns what step does.

@@ -67,7 +67,7 @@ func (r *Run) Do(ctx context.Context, body Handler) Outcome {
 	} else if problem, _ := r.root(ctx, &call{name: finalizerName}, r.opts.Finalizer); problem != nil || !r.confirm(ctx, "", false) {
 		return r.outcome(problem)
 	}
-	problem, open := r.root(ctx, &call{name: bodyName}, body)
+	problem, open := r.body(ctx, body)
 	if problem == nil && !open && !r.halted {
 		if r.retireUncalled(ctx); r.trail != nil {
 			r.trail.dropLeftKeys()
