@@ -96,9 +96,13 @@ func BenchmarkParallelKeys(b *testing.B) {
 		option progress.Option
 	}{{"in-turn", nil}, {"16-at-a-time", progress.Parallel(16)}} {
 		b.Run(way.name, func(b *testing.B) {
-			(&rig{}).timeFirst(b, func(ctx context.Context, p *reconciler.Pass, _ client.Object) error {
+			g := &rig{}
+			r := g.start(b, func(ctx context.Context, p *reconciler.Pass, _ client.Object) error {
 				return p.Each(ctx, "users", keys, func(context.Context, string) error { time.Sleep(50 * time.Millisecond); return nil }, way.option)
-			}, copyButSpec, 0)
+			})
+			for i := 0; b.Loop(); i++ { // Batches end by the clock here, so the number of writes varies.
+				g.settle(b, r, i)
+			}
 		})
 	}
 }
