@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
@@ -61,15 +62,18 @@ func (s *Scene) Watch(kind schema.GroupVersionKind) *History {
 	at := s.reach(kind)
 	objects := dynamic.NewForConfigOrDie(s.cluster.Config).Resource(at.resource).Namespace(at.namespace)
 	ctx, all := context.Background(), metav1.ListOptions{FieldSelector: at.fieldSelector}
-	start, err := objects.List(ctx, all)
-	require.NoError(s.T, err)
-	watcher, err := watchtools.NewRetryWatcherWithContext(ctx, start.GetResourceVersion(), &cache.ListWatch{
+	// An informer lists again when its watch cannot go on, as after an update of the CRD.
+	_, informer, watcher, _ := watchtools.NewIndexerInformerWatcher(&cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+			at.narrow(&opts)
+			return objects.List(ctx, opts)
+		},
 		WatchFuncWithContext: func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
 			at.narrow(&opts)
 			return objects.Watch(ctx, opts)
 		},
-	})
-	require.NoError(s.T, err)
+	}, &unstructured.Unstructured{})
+	require.True(s.T, cache.WaitForCacheSync(s.T.Context().Done(), informer.HasSynced))
 	var reading sync.WaitGroup
 	reading.Go(func() {
 		for event := range watcher.ResultChan() {
@@ -96,11 +100,7 @@ func (s *Scene) Watch(kind schema.GroupVersionKind) *History {
 
 func (h *History) add(event watch.Event) {
 	t := h.scene.T
-	obj, ok := event.Object.(*unstructured.Unstructured)
-	if !ok || event.Type == watch.Error {
-		t.Errorf("the watch broke: %v", event.Object)
-		return
-	}
+	obj := event.Object.(*unstructured.Unstructured)
 	verdict, err := kstatus.Of(obj)
 	assert.NoError(t, err)
 	assert.Empty(t, kstatus.Check(obj), "version %s of %s: %v", obj.GetResourceVersion(), obj.GetName(), obj.Object["status"])
@@ -113,8 +113,10 @@ func (h *History) add(event watch.Event) {
 		delete(h.living, obj.GetUID())
 		return
 	}
-	h.living[obj.GetUID()] = obj.GetResourceVersion()
-	h.versions = append(h.versions, Version{obj, verdict})
+	if h.living[obj.GetUID()] != obj.GetResourceVersion() { // A new list repeats the last version.
+		h.living[obj.GetUID()] = obj.GetResourceVersion()
+		h.versions = append(h.versions, Version{obj, verdict})
+	}
 }
 
 // Of returns obj's versions, up to and including the given one.
