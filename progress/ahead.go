@@ -32,25 +32,26 @@ func (r *Run) saveVoid(ctx context.Context, next string, void []Record) bool {
 	return r.checkpoint(ctx, next, void...)
 }
 
-// voidAhead returns the records that a checkpoint saves in place of the run's.
+// voidAhead returns the records that a checkpoint saves in place of the run's. There are none if one of them
+// has an ID or a kept input, since a repeat of that step could leave a resource behind.
 func (r *Run) voidAhead() (void []Record) {
 	if r.backlog.late == nil || r.backlog.late.ahead.writes <= promptSaves {
 		return nil
 	}
-	saved, departures := sets.New[string](), r.trail.clone()
+	ahead := &r.backlog.late.ahead
+	ahead.saved = sets.New[string]()
 	for _, rec := range r.records.all() {
-		top := childOf("", rec.Name)
-		// A repeat of a step with an ID could make a second resource. The keys of an Each are voided in one write anyway.
-		if rec.State == Succeeded && rec.InputDigest != "" && !strings.HasPrefix(top, "(") && !r.called.has(top) &&
-			r.records.get(top).State == Succeeded && !r.records.hasID(top) {
-			saved.Insert(rec.Name)
-			departures.depart(stepID(rec.Name), inputID(rec.InputDigest))
-			rec.redo(rec.InputDigest, InputChanged)
-			void = append(void, rec)
+		if rec.State != Succeeded || rec.InputDigest == "" || strings.HasPrefix(rec.Name, "(") || r.called.has(childOf("", rec.Name)) {
+			continue
 		}
+		if rec.Round > 0 || rec.Result != "" || rec.KeptInput != "" {
+			ahead.saved = nil
+			return nil
+		}
+		ahead.saved.Insert(rec.Name)
+		rec.open(rec.InputDigest, InputChanged)
+		rec.Interrupted = true // Whoever finds this record cannot know whether the step has run.
+		void = append(void, rec)
 	}
-	if r.backlog.late.ahead.saved = saved; void == nil {
-		return nil
-	}
-	return append(void, departures.note())
+	return void
 }

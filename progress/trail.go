@@ -129,30 +129,11 @@ func (r *Run) storeTrail() {
 	if r.trail == nil || !r.trail.changed {
 		return
 	}
-	note := r.trail.note()
-	r.trail.changed = false
-	r.records.put(trailName, &note)
-}
-
-// note returns the record that stores t. It has no state if there is nothing to store.
-func (t *trail) note() Record {
-	note := Record{Name: trailName, Result: t.String()}
-	if note.Result != "" {
+	note := Record{Result: r.trail.String()}
+	if r.trail.changed = false; note.Result != "" {
 		note.State = Succeeded
 	}
-	return note
-}
-
-// clone returns a trail that can take more departures without changing t, which may be nil.
-func (t *trail) clone() *trail {
-	other := newTrail()
-	if t != nil {
-		other.unreached, other.time = t.unreached, t.time
-		for step, departures := range t.left {
-			other.left[step] = slices.Clip(departures)
-		}
-	}
-	return other
+	r.records.put(trailName, &note)
 }
 
 // leave notes that a step is about to run with another input than that of its success.

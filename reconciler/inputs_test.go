@@ -200,8 +200,7 @@ func TestEditOfManyStepsThatIsTakenBackAfterACrashLeavesNoneBehind(t *testing.T)
 					return f.Do(map[bool]string{true: "last", false: "apply"}[i == 50], func() error { applied[step] = w.Spec.Size; return nil })
 				}, progress.Input(w.Spec.Size)))
 			}
-			_, unmade := reconciler.OnceValue(ctx, p, "volume", func(ctx context.Context) (string, error) { return "id", f.step("volume")(ctx) }, progress.Input(w.Spec.Color, 1))
-			return errors.Join(err, unmade, p.Once(ctx, "mail", f.step("mail")))
+			return errors.Join(err, p.Once(ctx, "mail", f.step("mail")))
 		}).Settle()
 		f.atCall(call{Verb: "call", Target: "last"}, 1, func() error {
 			crash = true
@@ -215,7 +214,57 @@ func TestEditOfManyStepsThatIsTakenBackAfterACrashLeavesNoneBehind(t *testing.T)
 		for step, size := range applied {
 			assert.Equal(t, "small", size, step)
 		}
-		assert.Equal(t, map[string]int{"volume": 1, "mail": 1}, f.calls)
+		assert.Equal(t, map[string]int{"mail": 1}, f.calls)
+	})
+}
+
+// manySteps calls thirty steps that an edit of the size reruns.
+func (f *fixture) manySteps(ctx context.Context, p *reconciler.Pass, w widget) (err error) {
+	for _, step := range keys(30) {
+		err = errors.Join(err, p.Once(ctx, step, func(context.Context) error { return f.Do("apply", func() error { return nil }) }, progress.Input(w.Spec.Size)))
+	}
+	return err
+}
+
+func TestCrashAmongManyRerunsRepeatsNoStepThatCouldLeaveAResourceBehind(t *testing.T) {
+	id := ""
+	for _, option := range []progress.Option{progress.KeepInput(), progress.Result(&id), nil} {
+		f := newFixture(t)
+		f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+			return errors.Join(f.manySteps(ctx, p, w), p.Once(ctx, "tag", f.step("tag"), progress.Input(w.Name)), p.Once(ctx, "volume", func(ctx context.Context) error {
+				if id = "id"; option == nil {
+					id = progress.IdempotencyKey(ctx)
+				}
+				return f.step("volume")(ctx)
+			}, progress.Input(w.Name), option))
+		}).Settle()
+		f.atCall(call{Verb: "call", Target: "apply"}, 26, func() error { return reconcilertest.CrashAfter })
+		f.Edit(resize("large"))
+		f.Settle()
+		assert.Contains(t, f.Timeline().String(), "crash")
+		assert.Equal(t, map[string]int{"tag": 1, "volume": 1}, f.calls)
+	}
+}
+
+func TestRefusalAfterManyRerunsRepeatsNoOtherStep(t *testing.T) {
+	eachStore(t, allStores, func(t *testing.T, f *fixture) {
+		f.admit = func(w widget) error {
+			if w.Status.Size == "huge" {
+				return invalid("status.size", "huge")
+			}
+			return nil
+		}
+		f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+			err := errors.Join(f.manySteps(ctx, p, w), p.Once(ctx, "other", f.step("other"), progress.Input(w.Name)))
+			w.Status.Size = w.Spec.Size
+			return err
+		}).Settle()
+		f.Edit(resize("huge"))
+		f.Advance(time.Minute)
+		f.expect(kstatus.Failed)
+		f.Edit(resize("large"))
+		f.Settle()
+		assert.Equal(t, 1, f.calls["other"])
 	})
 }
 

@@ -96,7 +96,7 @@ func (r *Records) over(stored progress.Ledger) progress.Ledger {
 func withoutNewSuccesses(l, base progress.Ledger, steps func(name string) bool) progress.Ledger {
 	kept := make([]progress.Record, 0, len(l.Steps))
 	for _, rec := range l.Steps {
-		if old, stored := base.Step(rec.Name); !sameButText(old, rec) && (rec.State != progress.Succeeded || rec.IsNote() || !steps(rec.Name)) {
+		if old, stored := base.Step(rec.Name); !sameButText(old, rec) && (rec.State != progress.Succeeded || rec.IsNote() || standsAgain(old, rec) || !steps(rec.Name)) {
 			kept = append(kept, rec)
 		} else if stored {
 			kept = append(kept, old)
@@ -106,6 +106,11 @@ func withoutNewSuccesses(l, base progress.Ledger, steps func(name string) bool) 
 		return progress.Ledger{}
 	}
 	return l
+}
+
+// standsAgain reports whether a success is an old one, which a checkpoint had saved as void ahead of its step.
+func standsAgain(old, rec progress.Record) bool {
+	return old.State == progress.Pending && old.Interrupted && old.InputDigest == rec.InputDigest && old.LastSuccess == rec.LastSuccess && rec.LastSuccess != ""
 }
 
 func sameButText(a, b progress.Record) bool {
