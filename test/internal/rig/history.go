@@ -63,7 +63,7 @@ func (s *Scene) Watch(kind schema.GroupVersionKind) *History {
 	objects := dynamic.NewForConfigOrDie(s.cluster.Config).Resource(at.resource).Namespace(at.namespace)
 	ctx, all := context.Background(), metav1.ListOptions{FieldSelector: at.fieldSelector}
 	// An informer lists again when its watch cannot go on, as after an update of the CRD.
-	_, informer, watcher, _ := watchtools.NewIndexerInformerWatcher(&cache.ListWatch{
+	_, informer, watcher, stopped := watchtools.NewIndexerInformerWatcher(&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
 			at.narrow(&opts)
 			return objects.List(ctx, opts)
@@ -76,8 +76,13 @@ func (s *Scene) Watch(kind schema.GroupVersionKind) *History {
 	require.True(s.T, cache.WaitForCacheSync(s.T.Context().Done(), informer.HasSynced))
 	var reading sync.WaitGroup
 	reading.Go(func() {
-		for event := range watcher.ResultChan() {
-			h.add(event)
+		for {
+			select {
+			case event := <-watcher.ResultChan(): // It is never closed.
+				h.add(event)
+			case <-stopped:
+				return
+			}
 		}
 	})
 	s.T.Cleanup(func() {
