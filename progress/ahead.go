@@ -23,9 +23,7 @@ type voidedAhead struct {
 func (r *Run) saveVoid(ctx context.Context, next string, void []Record) bool {
 	ahead := &r.backlog.lateOnes().ahead
 	if !r.backlog.urgent && !slices.ContainsFunc(void, func(rec Record) bool { return !ahead.saved.Has(rec.Name) || rec.inFlight() }) {
-		for i := range void {
-			r.records.put(void[i].Name, &void[i])
-		}
+		r.records.putAll(void)
 		return true
 	}
 	ahead.writes++
@@ -44,7 +42,7 @@ func (r *Run) voidAhead() (void []Record) {
 		if rec.State != Succeeded || rec.InputDigest == "" || strings.HasPrefix(rec.Name, "(") || r.called.has(childOf("", rec.Name)) {
 			continue
 		}
-		if rec.Round > 0 || rec.Result != "" || rec.KeptInput != "" {
+		if rec.hasID() || rec.KeptInput != "" {
 			ahead.saved = nil
 			return nil
 		}

@@ -139,6 +139,9 @@ func (r *Record) heldBack(now time.Time) bool {
 	return r.State == Retrying && now.Before(r.WaitingSince.Time())
 }
 
+// hasID reports whether the step has a result or has used an idempotency key.
+func (r *Record) hasID() bool { return r.Round > 0 || r.Result != "" }
+
 // inFlight reports whether an operation may be running.
 func (r *Record) inFlight() bool { return flightOf(r).open() }
 

@@ -44,7 +44,7 @@ func (s *recordSet) inRemoval(name string, once bool) bool {
 // hasID reports whether a key, or a step inside it, has a result or has used an idempotency key.
 func (s *recordSet) hasID(key string) bool {
 	has := func(rec *Record) bool {
-		return (rec.Round > 0 || rec.Result != "") && !strings.HasPrefix(rec.Name, key+removalSuffix)
+		return rec.hasID() && !strings.HasPrefix(rec.Name, key+removalSuffix)
 	}
 	return has(s.get(key)) || s.anyBelow(key+"/", has)
 }

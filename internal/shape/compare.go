@@ -3,6 +3,7 @@ package shape
 import (
 	"maps"
 	"reflect"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -53,20 +54,11 @@ func comparerFor(t reflect.Type) func(a, b reflect.Value) bool {
 	case t.Kind() < reflect.Array:
 		return reflect.Value.Equal
 	case t == reflect.TypeFor[[]metav1.Condition]():
-		return typed(sameConditions)
+		return typed(slices.Equal[[]metav1.Condition])
 	case t == reflect.TypeFor[map[string]string](): // DeepEqual allocates for each entry.
 		return typed(maps.Equal[map[string]string, map[string]string])
 	}
 	return deepEqual
-}
-
-// sameConditions is slices.Equal without its copy of each item.
-func sameConditions(a, b []metav1.Condition) bool {
-	same := len(a) == len(b)
-	for i := 0; same && i < len(a); i++ {
-		same = a[i] == b[i]
-	}
-	return same
 }
 
 func deepEqual(a, b reflect.Value) bool {

@@ -43,20 +43,20 @@ func (s Status) HasStandardConditions() bool { return !s.isLoose() && s.layout.s
 
 // StampsConditions is false for a Go condition type that has no observedGeneration.
 func (s Status) StampsConditions() bool {
-	if s.isLoose() || s.layout.standardConditions {
-		return true
-	}
-	l, _, err := s.foreignList()
-	return err == nil && l.generation.typ != nil
+	return s.conditionsHave(func(l *conditionLayout) field { return l.generation })
 }
 
 // KeepsMessages is false for a Go condition type that has no message.
 func (s Status) KeepsMessages() bool {
+	return s.conditionsHave(func(l *conditionLayout) field { return l.message })
+}
+
+func (s Status) conditionsHave(part func(*conditionLayout) field) bool {
 	if s.isLoose() || s.layout.standardConditions {
 		return true
 	}
 	l, _, err := s.foreignList()
-	return err == nil && l.message.typ != nil
+	return err == nil && part(l).typ != nil
 }
 
 func (s Status) typedConditions() []metav1.Condition {

@@ -65,7 +65,7 @@ func (h *Habits) Confirm(c Call, ready func() bool) error {
 		return errConfirming
 	case h.trust == untried && h.ahead:
 		if h.trust = trusted; c.Quiet && !c.Failed && (known && !c.like(last) || !known && ready()) {
-			h.trust, h.last.ready = confirming, ready()
+			h.trust, h.last.ready = confirming, !known || ready()
 		}
 	case h.trust == confirming && h.onServer != h.generation:
 		if h.trust = misled; c.Quiet && c.like(last) {
