@@ -97,7 +97,7 @@ func (r *Record) open(digest string, cause Cause) {
 	}
 	if digest != r.InputDigest || r.State == Succeeded {
 		if r.Round > 0 {
-			r.Round++
+			r.Round = r.lastRound() + 1
 		}
 		if _, partial := r.result(); partial && !r.Removable { // A removal needs it.
 			r.Result = ""

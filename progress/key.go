@@ -74,6 +74,15 @@ func (k *keySource) uuid() string {
 	return fmt.Sprintf("%x-%x-%x-%x-%x", sum[:4], sum[4:6], sum[6:8], sum[8:10], sum[10:16])
 }
 
+// lastRound returns the round that the record's next one has to follow, or zero if it has used none. After a success that is
+// the time in seconds. A plain count would start over if the records were lost, and give new work the key of old work.
+func (r *Record) lastRound() int {
+	if r.Round == 0 || r.LastSuccess == "" {
+		return r.Round
+	}
+	return max(r.Round, int(r.LastSuccess.Time().Unix()))
+}
+
 // roundOwner returns the step that counts the rounds for this one: the removable key that it is or is
 // in, or else its top-level step. So one key's removal does not change the unsaved round of another.
 func (s *recordSet) roundOwner(name string) string {
@@ -91,7 +100,7 @@ func (s *recordSet) spentRounds(owner string) int {
 // erase removes a record, and makes sure that its idempotency keys are not given out again.
 func (r *Run) erase(name string) {
 	rec := r.records.get(name)
-	round := rec.Round
+	round := rec.lastRound()
 	if rec.Removable {
 		if spent := r.records.spentRounds(name); spent > 0 || rec.LastSuccess == "" { // A crash may have hidden the use of the next.
 			round = max(round, spent+1)

@@ -62,6 +62,46 @@ func TestIdempotencyKeyIsNewOnlyForNewWork(t *testing.T) {
 	})
 }
 
+func TestLostRecordsDoNotGiveLaterWorkAnOldKey(t *testing.T) {
+	type work = func(ctx context.Context) error
+	for how, step := range map[string]func(context.Context, *reconciler.Pass, widget, work) error{
+		"Once": func(ctx context.Context, p *reconciler.Pass, w widget, apply work) error {
+			return p.Once(ctx, "a", apply, progress.Input(w.Spec.Size))
+		},
+		"Operate": func(ctx context.Context, p *reconciler.Pass, w widget, apply work) error {
+			_, err := reconciler.Operate(ctx, p, "a", progress.Operation[string]{
+				Start: func(ctx context.Context, _ progress.Tokens[string]) (string, error) { return "token", apply(ctx) },
+				Poll:  func(context.Context, string) (bool, error) { return true, nil },
+			}, progress.Input(w.Spec.Size))
+			return err
+		},
+		"Each": func(ctx context.Context, p *reconciler.Pass, w widget, apply work) error {
+			each, keys := func(ctx context.Context, _ string) error { return apply(ctx) }, map[string][]string{"small": {"key"}}
+			return p.Each(ctx, "a", keys[w.Spec.Size], each, progress.OnRemove(each))
+		},
+	} {
+		f, size, used := &fixture{t: t, store: inMemory}, "", sets.New[string]()
+		f.withCleanup().start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+			return step(ctx, p, w, func(ctx context.Context) error {
+				if key := progress.IdempotencyKey(ctx); !used.Has(key) {
+					size = w.Spec.Size
+					used.Insert(key)
+				}
+				return nil
+			})
+		})
+		for range 2 {
+			for _, want := range []string{"small", "large", "small"} {
+				f.Edit(resize(want))
+				f.Advance(time.Minute)
+				f.expect(kstatus.Current)
+				assert.Equal(t, want, size, how)
+			}
+			f.Restart()
+		}
+	}
+}
+
 func TestIdempotencyKeyOfAnOuterContextIsTheRunningSteps(t *testing.T) {
 	f := newFixture(t)
 	f.start(func(outer context.Context, p *reconciler.Pass, _ widget) error {
