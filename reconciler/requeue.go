@@ -37,13 +37,10 @@ func (p *Pass) requeuedSince(before uint32) error {
 	return nil
 }
 
-// longestPoll is the longest delay that may mean "not done". A longer one is a resync.
-const longestPoll = time.Minute
-
 // atWork returns an error for a function with steps that has left a phase such as Provisioning, and counts on
 // another pass as it did before it had steps. It has asked for one, or the write of a new phase will bring one.
 func (p *pass[T]) atWork() error {
-	asked := p.handle.delays.Load() > 0 && p.handle.requeue <= longestPoll
+	asked := p.handle.delays.Load() > 0 && p.handle.requeue <= verdict.LongestPoll
 	if !asked && p.found.Success && !p.fresh() || p.r.rules.Role != verdict.Main || p.r.opts.ReadyWhen != nil || len(p.r.rules.Ready) > 0 {
 		return nil
 	}

@@ -12,11 +12,13 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/headway/headway/conditions"
 	databasev1 "github.com/headway/headway/examples/database/api/v1"
+	"github.com/headway/headway/internal/testapi"
 	"github.com/headway/headway/kstatus"
 	"github.com/headway/headway/reconciler"
 	"github.com/headway/headway/reconciler/reconcilertest"
@@ -239,6 +241,15 @@ func TestRequeueBesideAPhaseOfUnknownMeaningNamesTheCure(t *testing.T) {
 	assert.Regexp(t, "status.phase is Running.*Options.ReadyWhen", verdict.Message)
 }
 
+func TestLongRequeueWithNothingElseNamesTheCure(t *testing.T) {
+	for delay, message := range map[time.Duration]string{time.Minute: "run again$", 12 * time.Hour: "run again; .* WrapResyncing$"} {
+		f := newFixture(t)
+		f.adopt(func(context.Context, widget) (time.Duration, error) { return delay, nil }).Advance(time.Second)
+		f.expect(kstatus.InProgress)
+		assert.Regexp(t, message, f.condition("Reconciling").Message)
+	}
+}
+
 func TestStampingEveryConditionMakesNoneTheFunctionsOwn(t *testing.T) {
 	for how, write := range writers {
 		for _, wrapped := range []bool{true, false} {
@@ -323,5 +334,63 @@ func TestReadyFollowsTheRequeueOfTheLastSuccessButNotItsJitter(t *testing.T) {
 		f.Edit(recolor)
 		f.Advance(time.Minute)
 		f.expect(kstatus.Current)
+	}
+}
+
+// untyped starts a wrapped function on an object of any kind and spec.
+func untyped(t *testing.T, kind string, spec map[string]any, f func(*unstructured.Unstructured) time.Duration) *reconcilertest.Sim[*unstructured.Unstructured] {
+	type object = *unstructured.Unstructured
+	gvk := testapi.GroupVersion.WithKind(kind)
+	s := reconcilertest.New(t, reconcilertest.Config[object]{Scheme: runtime.NewScheme(), Filter: true, Options: func(*reconcilertest.Sim[object]) reconciler.Options[object] {
+		return reconciler.Options[object]{Name: name, Kind: gvk, Store: storage.Memory(storage.MemoryOptions{}),
+			Reconcile: reconciler.Wrap(func(_ context.Context, u object) (time.Duration, error) { return f(u), nil })}
+	}})
+	u := &unstructured.Unstructured{Object: map[string]any{"metadata": map[string]any{"namespace": "default", "name": "u"}, "spec": spec}}
+	u.SetGroupVersionKind(gvk)
+	s.Create(u)
+	return s
+}
+
+func verdictOf(t *testing.T, obj runtime.Object) kstatus.Status {
+	verdict, err := kstatus.Of(obj)
+	require.NoError(t, err)
+	return verdict.Status
+}
+
+func TestRunningIsUnfinishedOnAKindWhoseWorkEnds(t *testing.T) {
+	for kind, want := range map[string]kstatus.Status{"SchemaMigration": kstatus.InProgress, "Backup": kstatus.InProgress, "ScheduledBackup": kstatus.Current, "Broker": kstatus.Current} {
+		phase := "Running"
+		s := untyped(t, kind, nil, func(u *unstructured.Unstructured) time.Duration {
+			require.NoError(t, unstructured.SetNestedField(u.Object, phase, "status", "phase"))
+			return 0
+		})
+		assert.Equal(t, want, verdictOf(t, s.Advance(time.Minute)), kind)
+		phase = "Succeeded"
+		s.Enqueue()
+		assert.Equal(t, kstatus.Current, verdictOf(t, s.Advance(time.Second)), kind)
+	}
+}
+
+func TestHalvedRequeueAfterAnEditIsAWaitUnlessTheSpecAsksForIt(t *testing.T) {
+	for _, c := range []struct {
+		edit map[string]any
+		want kstatus.Status
+	}{
+		{map[string]any{"size": "30s", "retryInterval": "30s", "terminationGracePeriodSeconds": int64(30)}, kstatus.InProgress},
+		{map[string]any{"interval": "1m", "pollInterval": "30s"}, kstatus.InProgress},
+		{map[string]any{"refreshInterval": "30s"}, kstatus.Current},
+		{map[string]any{"syncPeriodSeconds": int64(30)}, kstatus.Current},
+	} {
+		delay := time.Minute
+		s := untyped(t, "Dashboard", nil, func(u *unstructured.Unstructured) time.Duration {
+			require.NoError(t, unstructured.SetNestedField(u.Object, "Synced", "status", "phase"))
+			return delay
+		})
+		require.Equal(t, kstatus.Current, verdictOf(t, s.Advance(time.Second)))
+		delay = 30 * time.Second
+		s.Edit(func(u *unstructured.Unstructured) { u.Object["spec"] = c.edit })
+		assert.Equal(t, c.want, verdictOf(t, s.Advance(10*time.Minute)), c.edit)
+		s.Restart()
+		assert.Equal(t, c.want, verdictOf(t, s.Advance(10*time.Minute)), c.edit)
 	}
 }

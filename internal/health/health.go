@@ -1,5 +1,5 @@
 // Package health reads what the status of any kind says about the object, by the
-// usual names of conditions and phases. It knows no particular kind.
+// usual names of conditions and phases. It knows no particular kind, only the usual names of kinds.
 package health
 
 import (
@@ -70,7 +70,11 @@ func Read(obj shape.Object, ignore Ignore) Evidence {
 	for _, f := range summaryFields {
 		if !slices.Contains(ignore.Fields, f.name) {
 			value := shape.Scalar(obj, "status", f.name)
-			if sign := signOfValue(value); sign > fromField.Sign {
+			sign := signOfValue(value)
+			if stillRunning(obj, value) {
+				sign = Negative
+			}
+			if sign > fromField.Sign {
 				fromField = Evidence{Sign: sign, Name: f.path, Value: value}
 			}
 		}
@@ -112,7 +116,8 @@ func NewPhase(earlier, obj shape.Object, ignore Ignore) Evidence {
 func Busy(obj shape.Object, ignore Ignore) Evidence {
 	for _, f := range summaryFields {
 		value := shape.Scalar(obj, "status", f.name)
-		if (isWord(value) && isBusy(strings.ToLower(value)) || f.name == "ready" && value == "false") && !slices.Contains(ignore.Fields, f.name) {
+		busy := isWord(value) && isBusy(strings.ToLower(value)) || stillRunning(obj, value) || f.name == "ready" && value == "false"
+		if busy && !slices.Contains(ignore.Fields, f.name) {
 			return Evidence{Sign: Negative, Name: f.path, Value: value}
 		}
 	}

@@ -122,3 +122,27 @@ func TestTypedObjectsAreReadInPlace(t *testing.T) {
 	w.Status.ObservedGeneration, w.Status.Conditions = 2, []metav1.Condition{{Type: "Available", Status: "True"}}
 	assert.Zero(t, testing.AllocsPerRun(10, func() { health.Read(w, health.Ignore{}) }))
 }
+
+type rollout struct {
+	metav1.PartialObjectMetadata
+	Status struct {
+		Phase          string       `json:"phase"`
+		CompletionTime *metav1.Time `json:"completionTime,omitempty"`
+	} `json:"status"`
+}
+
+type etcdBackup struct {
+	metav1.PartialObjectMetadata
+	Status struct {
+		State string `json:"state"`
+	} `json:"status"`
+}
+
+func TestATypeShowsThatRunningIsUnfinished(t *testing.T) {
+	byField, byName := &rollout{}, &etcdBackup{}
+	byField.Status.Phase, byName.Status.State = "Running", "running"
+	assert.Equal(t, health.Negative, health.Read(byField, health.Ignore{}).Sign)
+	assert.Equal(t, health.Negative, health.Read(byName, health.Ignore{}).Sign)
+	assert.Equal(t, "status.state is running", health.Busy(byName, health.Ignore{}).Message())
+	assert.Zero(t, health.Read(&corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodRunning}}, health.Ignore{}))
+}

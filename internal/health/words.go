@@ -111,7 +111,7 @@ var summaryFields = [...]struct{ name, path string }{
 	{"succeeded", "status.succeeded"},
 }
 
-// "Running" is in neither list: it is good for a database, and unfinished for a backup.
+// "Running" is in neither list: see stillRunning.
 var (
 	milestones = strings.Fields(`bound deployed installed established provisioned`)
 	goodValues = append(strings.Fields(`true ready healthy available active succeeded successful success complete completed

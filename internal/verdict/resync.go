@@ -1,12 +1,16 @@
 package verdict
 
 import (
+	"encoding/json"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/headway/headway/conditions"
+	"github.com/headway/headway/internal/shape"
 )
 
 // A function that is at work on a new spec often leaves its old phase standing. Only its requeue then
@@ -85,9 +89,30 @@ func (r resync) reminder(name string) string {
 	return "; " + name + leftOver + ranAgain + after + r.delay.String()
 }
 
-// polls reports whether the function asks to run much sooner than it does after a success.
+// polls reports whether the function asks to run at least twice as soon as it does after a success.
 func (r resync) polls(a Answer) bool {
-	return a.RequeueAfter <= r.delay/4 && a.RequeueAfter%time.Second == 0
+	return a.RequeueAfter <= r.delay/2 && a.RequeueAfter%time.Second == 0
+}
+
+// intervalName matches the name of a field that says how often to run after a success.
+var intervalName = regexp.MustCompile(`(?i)^(?:(?:re)?sync|refresh|reconcile|requeue|poll|check|update)?(?:interval|period|frequency|after)(?:seconds|minutes)?$`)
+
+// editedTo reports whether an edit explains a shorter delay: obj's spec has that interval, and no longer the one before.
+func (r resync) editedTo(a Answer, obj shape.Object) bool {
+	var desired struct {
+		Spec map[string]json.RawMessage `json:"spec"`
+	}
+	data, _ := shape.DesiredJSON(obj) // It was decoded from JSON.
+	_ = json.Unmarshal(data, &desired)
+	var intervals []time.Duration
+	for name, value := range desired.Spec {
+		for _, unit := range [...]string{"", "s", "m"} {
+			if interval, err := time.ParseDuration(strings.Trim(string(value), `"`) + unit); err == nil && intervalName.MatchString(name) {
+				intervals = append(intervals, interval)
+			}
+		}
+	}
+	return slices.Contains(intervals, a.RequeueAfter) && !slices.Contains(intervals, r.delay)
 }
 
 // isLibrarysSuccess reports whether a Ready is worded as the library words a success.

@@ -23,7 +23,11 @@ const (
 	// requeued is the message for a function that has said nothing but that it wants to run again.
 	requeued  = "the reconciler is waiting, and has asked to run again"
 	overruled = "; if the object is ready all the same, say when it is with Options.ReadyWhen"
+	mayResync = "; if a requeue means that it is done, wrap it with WrapResyncing"
 )
+
+// LongestPoll is the longest delay that usually means "not done".
+const LongestPoll = time.Minute
 
 // ErrRequeue stands for a request to run again that names no delay.
 var ErrRequeue = retry.Waiting(errors.New(requeued))
@@ -74,7 +78,7 @@ func (r *Rules) Judge(obj shape.Object, a Answer, h *Habits, ignore health.Ignor
 		return nil
 	case e.Sign == health.Positive && e.Age == health.Undated && h.resync.none:
 		return waiting(reasonStale, requeued+overruled)
-	case e.Sign == health.Positive && e.Age == health.Undated && h.resync.polls(a):
+	case e.Sign == health.Positive && e.Age == health.Undated && h.resync.polls(a) && !h.resync.editedTo(a, obj):
 		return waiting("", requeued+", much sooner than on success"+overruled)
 	case e.Sign == health.Positive && e.Age == health.Undated && h.looks > 1:
 		return nil // Setting it again leaves no trace, and the function has had time to take it back.
@@ -84,6 +88,8 @@ func (r *Rules) Judge(obj shape.Object, a Answer, h *Habits, ignore health.Ignor
 	}
 	if e := health.NewPhase(shape.NewLike(obj), obj, ignore); e.Name != "" {
 		return waiting("Waiting", requeued+"; "+e.Message()+overruled)
+	} else if a.RequeueAfter > LongestPoll {
+		return waiting("Waiting", requeued+mayResync)
 	}
 	return a.Plain()
 }
