@@ -17,7 +17,7 @@ const (
 	// otherwise absent, never False.
 	Reconciling = "Reconciling"
 	// Stalled is True when the object needs a person, and otherwise absent. Helm
-	// and Flux fail a release on seeing it, so a passing trouble must not set it.
+	// and Flux fail a release on seeing it, so a transient error must not set it.
 	Stalled = "Stalled"
 )
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
@@ -152,4 +153,29 @@ func TestCheckpointOfOnesOwnSavesBetweenSteps(t *testing.T) {
 	steps := slices.DeleteFunc(stored.Status.Progress["buckets.example.com"].Steps, progress.Record.IsNote)
 	require.Len(t, steps, 2)
 	require.Equal(t, []progress.State{progress.Succeeded, progress.Running}, []progress.State{steps[0].State, steps[1].State})
+}
+
+func AdoptResyncing(mgr ctrl.Manager, reconcile func(context.Context, *v1.Bucket) (ctrl.Result, error)) (*ctrlruntime.Reconciler[*v1.Bucket], error) {
+	return ctrlruntime.New(mgr, reconciler.Options[*v1.Bucket]{
+		Name:      "buckets.example.com",
+		Store:     storage.Memory(storage.MemoryOptions{}),
+		Reconcile: ctrlruntime.WrapResyncing(reconcile),
+	})
+}
+
+type ShardReconciler struct {
+	client.Client
+	passes      *ctrlruntime.Reconciler[*v1.Bucket]
+	shard       string
+	dropMetrics func(client.ObjectKey)
+}
+
+func (r *ShardReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	var b v1.Bucket
+	if err := r.Get(ctx, req.NamespacedName, &b); apierrors.IsNotFound(err) {
+		r.dropMetrics(req.NamespacedName)
+	} else if err != nil || b.Labels["shard"] != r.shard {
+		return ctrl.Result{}, err
+	}
+	return r.passes.Reconcile(ctx, req)
 }

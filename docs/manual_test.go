@@ -2,6 +2,7 @@ package docs_test
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"time"
 
@@ -137,4 +138,23 @@ func UseSecret(ctx context.Context, p *reconciler.Pass, secret *corev1.Secret, s
 func WelcomeNewObjects(ctx context.Context, p *reconciler.Pass, w *testapi.Widget, sendMail progress.Handler) error {
 	predates := w.CreationTimestamp.Time.Before(time.Date(2026, time.March, 1, 0, 0, 0, 0, time.UTC))
 	return p.Once(ctx, "welcome", sendMail, progress.AlreadyDone(predates))
+}
+
+func SwitchBackup(ctx context.Context, p *reconciler.Pass, backup bool, setBackup func(context.Context, bool) error) error {
+	return p.Once(ctx, "backup", func(ctx context.Context) error {
+		return setBackup(ctx, backup) // On or off.
+	}, progress.Input(backup))
+}
+
+type SDKError struct {
+	error
+	Code string
+}
+
+func ClassifySDK(opts *reconciler.Options[*v1.Bucket]) {
+	opts.Classifiers = append(opts.Classifiers, func(err error) (retry.Mark, bool) {
+		var sdk *SDKError
+		invalid := errors.As(err, &sdk) && sdk.Code == "InvalidParameter"
+		return retry.Mark{Class: retry.ClassTerminal, Reason: "Rejected"}, invalid
+	})
 }

@@ -1,10 +1,13 @@
 package docs_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
 
+	databasev1 "github.com/headway/headway/examples/database/api/v1"
+	"github.com/headway/headway/examples/database/controller"
 	"github.com/headway/headway/internal/testapi"
 	"github.com/headway/headway/progress"
 	"github.com/headway/headway/reconciler"
@@ -71,4 +74,15 @@ func ResultPerKey(ctx context.Context, p *reconciler.Pass, w *testapi.Widget, cl
 		return err
 	}, progress.Results(ids), progress.Parallel(8))
 	return ids, err
+}
+
+type Ticket = controller.Ticket
+
+func DeleteBroken(ctx context.Context, cloud *controller.Cloud, db *databasev1.Database, earlier progress.Tokens[Ticket]) (Ticket, error) {
+	if broken := earlier.Failed.ID; broken != "" && broken != cmp.Or(earlier.Succeeded.ID, db.Status.ID) {
+		if err := cloud.Delete(ctx, broken); err != nil {
+			return Ticket{}, err
+		}
+	}
+	return Ticket{}, nil
 }

@@ -17,8 +17,8 @@ type Attempt struct {
 	// Cause is why the handler runs.
 	Cause Cause
 	// Interrupted is set if a crash or a shutdown cut the last attempt of a [Slow]
-	// step short, so that its work may be half done. It is also set for the later steps
-	// of a pass that ended so while it was rerunning over twenty.
+	// step short, so that its work may be half done. If that happens in a pass that has
+	// rerun more than twenty steps, it is set for all that the pass may not have reached.
 	Interrupted bool
 
 	previous string

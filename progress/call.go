@@ -121,7 +121,7 @@ func isPrintable(name string) bool {
 
 // claim notes that the pass has called the step.
 func (r *Run) claim(name string) error {
-	if r.called.len() >= MaxSteps {
+	if r.called.len() >= maxSteps {
 		return errTooManySteps
 	}
 	if !r.called.add(name) {
@@ -130,4 +130,4 @@ func (r *Run) claim(name string) error {
 	return nil
 }
 
-var errTooManySteps = fmt.Errorf("a pass may call at most %d steps, keys of Each included: split the work over several objects", MaxSteps)
+var errTooManySteps = fmt.Errorf("a pass may call at most %d steps, keys of Each included: split the work over several objects", maxSteps)

@@ -9,8 +9,8 @@
 // a crash between a handler's work and the save repeats the work.
 //
 // [Run.Each] runs a step per key, and [Operation] is a step that starts work elsewhere
-// and polls it. A pass that completes without calling an unfinished step retires that
-// step's record.
+// and polls it. If a pass completes without calling an unfinished step, it drops that
+// step's record, or stalls if an early return seems to hide the step.
 //
 // # Records
 //

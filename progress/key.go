@@ -14,8 +14,8 @@ import (
 // running. For an Ensure it is empty.
 //
 // It is the same for every attempt, across crashes and leaders, and new for a new input,
-// a new interval, a Forget and a new object. An edit between a crash and the retry gives a
-// new key, except in an [Operation].
+// a new interval, a Forget and a new object. A new input gives a new key even if the last
+// attempt had no answer. Only an [Operation] first repeats the old key until it has one.
 func IdempotencyKey(ctx context.Context) string {
 	a, ok := ctx.Value(attemptKey{}).(*running)
 	if !ok {

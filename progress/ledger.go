@@ -12,10 +12,10 @@ import (
 // Version is the record format that this release writes.
 const Version = 1
 
-// MaxSteps is the most steps that one pass may call, each key of an Each included.
-// That many successes fit into the status and ConfigMap stores, with names of up to
-// 100 bytes for the keys of an Each, and 60 for other steps and keys that repeat.
-const MaxSteps = 5000
+// maxSteps is the most steps that one pass may call, each key of an Each included. That many
+// successes fit into the status and ConfigMap stores if their names are at most 60 bytes long,
+// or 100 for the keys of an Each without Every.
+const maxSteps = 5000
 
 // Status holds the ledgers of an object by controller name. To keep records in
 // status, add this to the status struct:

@@ -30,7 +30,7 @@ const (
 )
 
 func (g *group) members(keys []string) ([]member, error) {
-	if g.run.called.len()+len(keys) >= MaxSteps {
+	if g.run.called.len()+len(keys) >= maxSteps {
 		return nil, errTooManySteps
 	}
 	if err := cmp.Or(g.run.claim(g.name), g.run.checkKeys(g.name, keys)); err != nil {

@@ -49,7 +49,7 @@ func TestMisuseStallsAndNamesTheFix(t *testing.T) {
 		"nil results":           {g.each(one, nil, progress.Results[int](nil)), "pass an empty one"},
 		"nil removal":           {g.each(one, nil, progress.OnRemove(nil)), "pass a function"},
 		"bad input in Each":     {g.each(one, nil, progress.Input(math.NaN())), `at "a/k"`},
-		"too many keys":         {g.each(numbered(progress.MaxSteps), nil), "split the work"},
+		"too many keys":         {g.each(numbered(5000), nil), "split the work"},
 		"function as input":     {input(func() {}), "JSON has no form for a func()"},
 		"failing MarshalJSON":   {input(leaky{}), "pass plain data"},
 		"binary string":         {input("hunter2\xff"), "as []byte"},
@@ -89,7 +89,7 @@ func TestMisuseIsNeitherOptionalNorLostInAParent(t *testing.T) {
 
 func TestPassMayCallExactlyMaxSteps(t *testing.T) {
 	g := newRig(t)
-	full := g.each(numbered(progress.MaxSteps-1), nil, progress.Batched())
+	full := g.each(numbered(4999), nil, progress.Batched())
 	require.NoError(t, g.pass(full).Err)
 	assert.ErrorContains(t, g.pass(all(full, g.once("b", nil))).Err, "at most 5000 steps")
 }

@@ -23,9 +23,9 @@ type Operation[T any] struct {
 	// Poll says whether the operation has ended.
 	//
 	//	true, nil    It has succeeded.
-	//	true, err    It has failed. That costs an attempt, and the next starts with a new key.
+	//	true, err    It has failed. Unless err is terminal, Start runs again with a new key.
 	//	false, nil   It is running. Return a retry.Waiting error to set the message or the delay.
-	//	false, err   The poll has failed. That costs no attempt, and it is tried again.
+	//	false, err   The poll has failed. It is tried again, and stalls meanwhile if err is terminal.
 	//
 	// Only true ends an operation, so return it also for one that the other system has forgotten.
 	Poll func(ctx context.Context, token T) (ended bool, err error)

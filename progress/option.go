@@ -147,7 +147,7 @@ func Optional() EnsureOption {
 
 // Batched lets a Once step's success wait for the next save, at the latest the
 // one that ends the pass. That saves a write, and a crash before then repeats the
-// step. The write before a rerun for a new input stays.
+// step. Before a rerun for a new input, the pass still saves that the step is no longer done.
 func Batched() Option {
 	return onceOption(func(s *settings) { s.batched = true })
 }

@@ -53,10 +53,10 @@ func (r *Run) retire(ctx context.Context, name string) {
 	}
 }
 
-// Rewind is for a body that is about to return nil, perhaps by an early return such as one on
-// status.observedGeneration. It reports whether that would end a retry: of a step that the body
-// has not called, or of the body's own failure below a step. If so, the body can start over
-// and call each step again.
+// Rewind is for a body that is about to return nil, perhaps early because status.observedGeneration is
+// current. It reports whether that would lose a retry: either of a step that the body has not called, or
+// of an error that the body returned after calling a step. If so, it resets the run, and the body has to
+// run again without the early return.
 func (r *Run) Rewind() bool {
 	if len(r.loaded.Steps) == 0 { // There is no retry to end.
 		return false

@@ -16,10 +16,6 @@ import (
 
 const reasonMisuse = "InvalidStep"
 
-// ReasonUnfinished is the reason of the error of a step that was cut short, as by a
-// shutdown or a routine conflict. Such an error says nothing about the step's work.
-const ReasonUnfinished = "StepUnfinished"
-
 // rank orders unfinished steps by how much a person needs to know of them.
 type rank uint8
 
@@ -131,7 +127,7 @@ func (r *Run) failure(c *call, rec *Record, end *ending) *StepError {
 // cutShort describes a step that has no outcome in this pass, and asks for another.
 func (r *Run) cutShort(name string, end *ending) *StepError {
 	r.due = earliest(r.due, r.now().Add(soon))
-	e := r.newStepError(name, undecided, ReasonUnfinished, subjectOf(name)+" has not finished", "")
+	e := r.newStepError(name, undecided, errtree.ReasonUnfinished, subjectOf(name)+" has not finished", "")
 	e.cutShort = true
 	if end == nil {
 		return e

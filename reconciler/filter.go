@@ -22,10 +22,10 @@ import (
 // NeedsPass reports whether an update event should enqueue the object. It is false for a
 // write of the library's own that changed none of the author's fields, or whose pass has asked
 // to run again, and for a function's own write that its pass has undone. With it a change
-// costs one pass; without it, each write brings one more. Give a new object as both arguments.
+// costs one pass; without it, each write brings one more. For an add event, pass the object twice.
 //
-// During a pass it is also false for an update that may turn out to be such a write. If it
-// does not, [Reconciler.Reconcile] returns a delay of a millisecond.
+// During a pass it is also false for an update that may be the pass's own. If the update was
+// someone else's, [Reconciler.Reconcile] asks for another pass after a millisecond.
 func (r *Reconciler[T]) NeedsPass(old, updated metav1.Object) bool {
 	r.filtering.Store(true)
 	m := r.memories.find(keyOf(updated))

@@ -298,7 +298,7 @@ func TestLongStepIsSavedAtOnceAfterManyOthers(t *testing.T) {
 }
 
 func TestMostKeysOfNinetyBytesFit(t *testing.T) {
-	keys := make([]string, progress.MaxSteps-1)
+	keys := make([]string, 4999)
 	for i := range keys {
 		keys[i] = fmt.Sprintf("%090d", i)
 	}

@@ -61,6 +61,7 @@ type Options[T progress.Object] struct {
 	ByName bool
 
 	// Policy is the backoff and the limits for all steps, and for the function's own errors.
+	// Cleanup shows Stalled past the limits, and goes on trying.
 	Policy retry.Policy
 	// Classifiers mark errors that handlers leave unmarked.
 	Classifiers []retry.Classifier

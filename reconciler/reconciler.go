@@ -55,8 +55,8 @@ type Reconciler[T progress.Object] struct {
 	retryKey, handledKey, pausedKey string
 }
 
-// New checks the options and returns a Reconciler. Most programs call
-// ctrlruntime.New or clientgo.New instead.
+// New checks the options and returns a Reconciler. Package clientgo has clients for it.
+// Under controller-runtime, call ctrlruntime.New instead.
 func New[T progress.Object](client Client[T], opts Options[T]) (*Reconciler[T], error) {
 	tracker, err := opts.complete()
 	if err == nil && client == nil {

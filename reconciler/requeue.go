@@ -11,9 +11,9 @@ import (
 	"github.com/headway/headway/retry"
 )
 
-// RequeueAfter asks for another pass within the delay, without saying that anything
-// is unfinished: the object is Ready, unless it polls beside a phase such as Provisioning. A delay of zero or less asks for a pass shortly. In Cleanup it keeps the
-// finalizer. To poll in a step, return a retry.Waiting error instead.
+// RequeueAfter asks for another pass within the delay, or shortly if that is zero or less. The object
+// can still be Ready, unless the delay is a minute or less and its phase is one such as Provisioning.
+// In Cleanup it keeps the finalizer. To poll in a step, return a retry.Waiting error instead.
 func (p *Pass) RequeueAfter(delay time.Duration) {
 	if p.requeueAfter(delay); delay > 0 {
 		p.delays.Add(1)

@@ -42,8 +42,8 @@ func (p *Pass) Ensure(ctx context.Context, name string, h progress.Handler, opts
 }
 
 // Once runs a step until it succeeds, and then not until its [progress.Input]
-// changes. The success is saved before the next step runs. A crash before that
-// runs it again, so the handler must be safe to repeat.
+// changes. The success is normally saved before the next step runs. A crash before the
+// save runs it again, so the handler must be safe to repeat.
 func (p *Pass) Once(ctx context.Context, name string, h progress.Handler, opts ...progress.Option) error {
 	if h == nil {
 		return p.steps().Once(ctx, name, nil, opts...)
@@ -75,8 +75,8 @@ func (p *Pass) RemoveAll(ctx context.Context, name string, remove func(ctx conte
 	return p.steps().RemoveAll(ctx, name, remove, opts...)
 }
 
-// OnceValue is [Pass.Once] for a handler that returns a value, which is kept as with
-// [progress.Result] and returned whenever the step is done.
+// OnceValue is [Pass.Once] for a handler that returns a value. The value of a success is kept in
+// the record, up to 4 KiB of JSON, and returned whenever the step is done.
 func OnceValue[V any](ctx context.Context, p *Pass, name string, h func(ctx context.Context) (V, error), opts ...progress.Option) (V, error) {
 	var kept V
 	err := p.Once(ctx, name, func(ctx context.Context) error {

@@ -14,7 +14,7 @@
 // of the Kubernetes API:
 //
 //	422 Invalid that names a field    terminal, as a guess
-//	422 that is known to pass         transient, as for a port that is taken
+//	422 that is known to go away      transient, as for a port that is taken
 //	404 NotFound                      waiting
 //	a kind that the server lacks      waiting
 //	409 Conflict                      transient and routine

@@ -46,8 +46,8 @@ func (p Policy) Validate() error {
 	return nil
 }
 
-// Or returns p with its zero fields taken from base. An inherited delay gives
-// way to one that p sets.
+// Or returns p with its zero fields taken from base. If p sets only one of Delay and
+// MaxDelay, the other moves so that Delay is no more than MaxDelay.
 func (p Policy) Or(base Policy) Policy {
 	if p.Delay == 0 {
 		p.Delay = min(base.Delay, cmp.Or(p.MaxDelay, base.Delay))

@@ -40,8 +40,8 @@ type ConfigMapOptions struct {
 // ConfigMap returns a store that keeps each object's records in a ConfigMap,
 // which exists only while there are any. Pass clientset.CoreV1().ConfigMaps.
 //
-// A reconciler reads it in the first pass and before a Once step runs. It starts no informer, and needs get, create, patch and
-// delete on ConfigMaps. The object owns its ConfigMap, so the garbage collector
+// A reconciler reads it in the first pass, before a Once step runs, and after a retry request. It starts no informer, and
+// needs get, create, patch and delete on ConfigMaps. The object owns its ConfigMap, so the garbage collector
 // removes it, except with identity by name: see [Sweep].
 func ConfigMap[C ConfigMapClient](in func(namespace string) C, opts ConfigMapOptions) progress.Store {
 	switch {

@@ -5,6 +5,10 @@ import (
 	"slices"
 )
 
+// ReasonUnfinished is the reason in the mark of a step that was cut short, as by a
+// shutdown or a routine conflict. Such an error says nothing about the step's work.
+const ReasonUnfinished = "StepUnfinished"
+
 // WithMark returns err with a mark on it. M is retry.Mark, which this package cannot import.
 func WithMark[M any](err error, mark M) error { return &marked[M]{err, mark} }
 

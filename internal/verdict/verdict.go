@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/headway/headway/conditions"
+	"github.com/headway/headway/internal/errtree"
 	"github.com/headway/headway/internal/shape"
 	"github.com/headway/headway/internal/status"
 	"github.com/headway/headway/internal/text"
@@ -63,7 +64,7 @@ func Of(outcome progress.Outcome, wording *metav1.Condition) Verdict {
 }
 
 func unfinished(scope Scope, outcome progress.Outcome, atWork error) Verdict {
-	if outcome.Err == nil || retry.Classify(outcome.Err).Reason == progress.ReasonUnfinished {
+	if outcome.Err == nil || retry.Classify(outcome.Err).Reason == errtree.ReasonUnfinished {
 		return Verdict{Scope: scope, Outcome: atWork, vague: true}
 	}
 	return Verdict{Scope: scope, Outcome: outcome.Err, Fingerprint: outcome.Fingerprint}
@@ -208,6 +209,6 @@ func (r *Rules) RedactConditions(obj shape.Object, conditionTypes []string) {
 func WithoutUnfinished(obj shape.Object, change status.Change) status.Change {
 	return change.WithoutConditions(func(conditionType string) bool {
 		c := conditionOf(obj, conditionType)
-		return c != nil && c.Reason == progress.ReasonUnfinished
+		return c != nil && c.Reason == errtree.ReasonUnfinished
 	})
 }

@@ -1,7 +1,8 @@
 // Package ctrlruntime runs passes under controller-runtime.
 //
 // [New] returns a reconcile.Reconciler. Hand it to the controller's builder, or
-// call it from a Reconcile method of your own. It needs no event predicate.
+// call it from a Reconcile method of your own. It needs no generation predicate; [Reconciler.Filter]
+// spares the pass after its own write.
 package ctrlruntime
 
 import (

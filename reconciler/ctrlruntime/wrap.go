@@ -17,7 +17,7 @@ import (
 // Adopt is the shortest way in: [New] with the function under [Wrap]. It takes one set of
 // options, without Name and Reconcile.
 //
-// Unless they name a Store, the function's record is kept in memory, so the object gets no
+// Unless they name a Store, the function's record is kept in memory, and not in an
 // annotation that the function could copy to its children. A record that is found in an
 // annotation is taken over, and the annotation is removed.
 func Adopt[T client.Object](mgr cluster.Cluster, name string, f func(context.Context, T) (reconcile.Result, error), options ...reconciler.Options[T]) (*Reconciler[T], error) {

@@ -35,7 +35,7 @@ func (c *Cloud) provision(db *v1.Database) progress.Operation[Ticket] {
 			return c.Create(ctx, progress.IdempotencyKey(ctx), db.Namespace+"/"+db.Name, db.Spec.Size)
 		},
 		Poll:     c.Poll,
-		KeyFirst: true, // This cloud answers a key that it knows, whatever the request holds.
+		KeyFirst: true, // This cloud replays a known key before it validates. Leave it false if unsure.
 	}
 }
 
