@@ -86,3 +86,18 @@ func DeleteBroken(ctx context.Context, cloud *controller.Cloud, db *databasev1.D
 	}
 	return Ticket{}, nil
 }
+
+func OperationPerKey(ctx context.Context, p *reconciler.Pass, w *testapi.Widget, cloud *controller.Cloud, creation func(key string) progress.Operation[Ticket]) error {
+	add := func(ctx context.Context, key string) error {
+		_, err := reconciler.Operate(ctx, p, "create", creation(key))
+		return err
+	}
+	remove := func(ctx context.Context, key string) error {
+		left, err := reconciler.Settle(ctx, p, "create", creation(key))
+		if err != nil || left.Succeeded.ID == "" {
+			return err
+		}
+		return cloud.Delete(ctx, left.Succeeded.ID)
+	}
+	return p.Each(ctx, "shares", w.Spec.Keys, add, progress.OnRemove(remove))
+}

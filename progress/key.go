@@ -100,7 +100,10 @@ func (s *recordSet) spentRounds(owner string) int {
 // erase removes a record, and makes sure that its idempotency keys are not given out again.
 func (r *Run) erase(name string) {
 	rec := r.records.get(name)
-	round := rec.lastRound()
+	round := rec.Round
+	if rec.Removable || !strings.Contains(name, "/") { // Other records share their count with siblings, whose unsaved rounds it would change.
+		round = rec.lastRound()
+	}
 	if rec.Removable {
 		if spent := r.records.spentRounds(name); spent > 0 || rec.LastSuccess == "" { // A crash may have hidden the use of the next.
 			round = max(round, spent+1)

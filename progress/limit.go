@@ -84,7 +84,7 @@ const clockSkew = time.Minute
 
 // correctTimes brings back the times in rec that only a wrong clock can have written.
 func (c *call) correctTimes(rec *Record, now time.Time) {
-	if c.every > 0 && rec.LastSuccess.Time().Sub(now) > clockSkew {
+	if c.every > 0 && rec.InputDigest == c.digest && rec.LastSuccess.Time().Sub(now) > clockSkew {
 		rec.LastSuccess = stamp(now)
 	}
 	if !rec.unfinished() {

@@ -61,7 +61,7 @@ func (g *group) repeatOvertaken(members []member, late []leaver) {
 		if !related || before || own.InputDigest == leftInput || records.hasID(members[i].name) {
 			continue
 		}
-		for _, rec := range append([]Record{*own}, below(records.sorted, members[i].name+"/")...) {
+		for _, rec := range append(records.successesIn(members[i].name), *own) {
 			if rec.State == Succeeded {
 				rec.redo(rec.InputDigest, Retry)
 				records.put(rec.Name, &rec)

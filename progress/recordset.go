@@ -98,6 +98,17 @@ func below(records []Record, prefix string) []Record {
 	return rest[:sort.Search(len(rest), func(i int) bool { return !strings.HasPrefix(rest[i].Name, prefix) })]
 }
 
+// successesIn returns copies of the successes inside a step, as they are now. Like anyBelow, it misses records that are new.
+func (s *recordSet) successesIn(name string) (successes []Record) {
+	inside := below(s.sorted, name+"/")
+	for i := range inside {
+		if rec := s.get(inside[i].Name); rec.State == Succeeded {
+			successes = append(successes, *rec)
+		}
+	}
+	return successes
+}
+
 // anyBelow reports whether a record whose name starts with prefix passes the test. It misses those
 // that were added since the last call of all.
 func (s *recordSet) anyBelow(prefix string, test func(*Record) bool) bool {

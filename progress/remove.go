@@ -129,13 +129,11 @@ func (s *recordSet) leaving(leavers []leaver, now func() time.Time) (intent []Re
 			continue
 		}
 		own := *s.get(l.name)
-		for _, inner := range below(s.sorted, l.name+"/") {
-			if inner.State == Succeeded {
-				if inner.redo(inner.InputDigest, InputChanged); inner.Result != "" && !inner.Operation && !inner.Removable {
-					inner.Result = partialPrefix + inner.Result // A handler starts with such a result.
-				}
-				intent = append(intent, inner)
+		for _, inner := range s.successesIn(l.name) {
+			if inner.redo(inner.InputDigest, InputChanged); inner.Result != "" && !inner.Operation && !inner.Removable {
+				inner.Result = partialPrefix + inner.Result // A handler starts with such a result.
 			}
+			intent = append(intent, inner)
 		}
 		own.BaseRound = max(own.BaseRound, own.lastRound()) // The removal's rounds follow it.
 		own.redo(own.InputDigest, InputChanged)

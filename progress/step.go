@@ -122,14 +122,12 @@ func (r *Run) voided(stored *Record, digest string) (void []Record) {
 	if stored.State == "" || stored.InputDigest == digest {
 		return nil
 	}
-	for _, inner := range below(r.records.sorted, stored.Name+"/") {
-		if inner = *r.records.get(inner.Name); inner.State == Succeeded {
-			r.leave(&inner)
-			if inner.open(inner.InputDigest, inner.changeCause()); inner.KeptInput != "" {
-				inner.InputDigest = "" // It has tried no other input yet.
-			}
-			void = append(void, inner)
+	for _, inner := range r.records.successesIn(stored.Name) {
+		r.leave(&inner)
+		if inner.open(inner.InputDigest, inner.changeCause()); inner.KeptInput != "" {
+			inner.InputDigest = "" // It has tried no other input yet.
 		}
+		void = append(void, inner)
 	}
 	if r.leave(stored); stored.State == Succeeded || stored.KeptInput != "" || void != nil {
 		void = append(void, *stored)

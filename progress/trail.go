@@ -200,12 +200,10 @@ func (r *Run) reach(c *call) {
 	case rec.State != Succeeded || !c.once:
 		r.listUnreached(c.name+"/", since)
 	case rec.InputDigest == c.digest && r.trail.undoes(since, slices.Concat(r.inputsUpTo(len(r.frames)), c.inputs, r.keysAround(c.key))):
-		for _, undone := range append([]Record{*rec}, below(r.records.sorted, c.name+"/")...) {
-			if undone.State == Succeeded {
-				undone.KeptInput = "" // What that input made is gone.
-				undone.open(undone.InputDigest, InputChanged)
-				r.records.put(undone.Name, &undone)
-			}
+		for _, undone := range append(r.records.successesIn(c.name), *rec) {
+			undone.KeptInput = "" // What that input made is gone.
+			undone.open(undone.InputDigest, InputChanged)
+			r.records.put(undone.Name, &undone)
 		}
 		r.backlog.urgent = true
 	}

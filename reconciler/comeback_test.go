@@ -449,3 +449,31 @@ func TestKeyThatIsMadeAgainRepeatsTheUnreachedStepsThatNameIt(t *testing.T) {
 		assert.Empty(t, f.record("(unreached)"))
 	})
 }
+
+func TestRemovalByAnOperationLeavesNoRecordWhenItsKeyIsBack(t *testing.T) {
+	f, ended := newFixture(t), false
+	f.withCleanup().start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		return p.Each(ctx, "keys", w.Spec.Keys, f.eachKey("add "), progress.OnRemove(func(ctx context.Context, _ string) error {
+			_, err := reconciler.Operate(ctx, p, "delete", progress.Operation[string]{
+				Start: func(_ context.Context, earlier progress.Tokens[string]) (string, error) {
+					assert.Zero(t, earlier)
+					return "token", nil
+				},
+				Poll: func(context.Context, string) (bool, error) { return ended, nil },
+			})
+			return err
+		}))
+	}, withKeys("a")).Settle()
+	for range 2 {
+		ended = false
+		f.Edit(withKeys())
+		f.Advance(time.Second)
+		f.Edit(withKeys("a"))
+		f.Advance(time.Second)
+		ended = true
+		f.Settle()
+		f.expect(kstatus.Current)
+		assert.Zero(t, f.record("keys/a/(remove)/delete"))
+	}
+	assert.Equal(t, 3, f.calls["add a"])
+}

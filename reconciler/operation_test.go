@@ -102,6 +102,39 @@ func TestLostRecordsDoNotGiveLaterWorkAnOldKey(t *testing.T) {
 	}
 }
 
+func TestKeyThatLeavesAfterACrashLeavesTheIdempotencyKeyOfASibling(t *testing.T) {
+	f, seen := newFixture(t), map[string][]string{}
+	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		return p.Each(ctx, "keys", w.Spec.Keys, func(ctx context.Context, key string) error {
+			seen[key] = append(seen[key], progress.IdempotencyKey(ctx))
+			return f.Do(key, func() error { return nil })
+		})
+	}, withKeys("a", "b")).Advance(time.Minute)
+	f.Edit(withKeys("b"))
+	f.Advance(time.Minute)
+	f.atCall(call{Verb: "call", Target: "c"}, 1, func() error { f.Edit(withKeys("c")); return reconcilertest.CrashAfter })
+	f.Edit(withKeys("b", "c"))
+	f.Advance(time.Minute)
+	require.Len(t, seen["c"], 2)
+	assert.Equal(t, seen["c"][0], seen["c"][1])
+}
+
+func TestSuccessInTheFutureLeavesTheIdempotencyKeyOfANewInput(t *testing.T) {
+	f, keys := newFixture(t), []string{}
+	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		return p.Once(ctx, "a", func(ctx context.Context) error {
+			keys = append(keys, progress.IdempotencyKey(ctx))
+			return f.Do(w.Spec.Size, func() error { return nil })
+		}, progress.Input(w.Spec.Size), progress.Every(24*time.Hour))
+	}).Advance(time.Minute)
+	f.elapse(-time.Hour)
+	f.atCall(call{Verb: "call", Target: "large"}, 1, func() error { return reconcilertest.CrashAfter })
+	f.editAndRestart(resize("large"))
+	f.Advance(time.Minute)
+	require.Len(t, keys, 3)
+	assert.Equal(t, keys[1], keys[2])
+}
+
 func TestIdempotencyKeyOfAnOuterContextIsTheRunningSteps(t *testing.T) {
 	f := newFixture(t)
 	f.start(func(outer context.Context, p *reconciler.Pass, _ widget) error {

@@ -377,7 +377,8 @@ func TestHalvedRequeueAfterAnEditIsAWaitUnlessTheSpecAsksForIt(t *testing.T) {
 		want kstatus.Status
 	}{
 		{map[string]any{"size": "30s", "retryInterval": "30s", "terminationGracePeriodSeconds": int64(30)}, kstatus.InProgress},
-		{map[string]any{"interval": "1m", "pollInterval": "30s"}, kstatus.InProgress},
+		{map[string]any{"interval": "1m", "syncInterval": "30s"}, kstatus.InProgress},
+		{map[string]any{"pollInterval": "30s"}, kstatus.InProgress},
 		{map[string]any{"refreshInterval": "30s"}, kstatus.Current},
 		{map[string]any{"syncPeriodSeconds": int64(30)}, kstatus.Current},
 	} {
@@ -393,4 +394,29 @@ func TestHalvedRequeueAfterAnEditIsAWaitUnlessTheSpecAsksForIt(t *testing.T) {
 		s.Restart()
 		assert.Equal(t, c.want, verdictOf(t, s.Advance(10*time.Minute)), c.edit)
 	}
+}
+
+func TestHalfOfALongRequeueIsNoWait(t *testing.T) {
+	f := newFixture(t)
+	f.adopt(func(_ context.Context, w widget) (time.Duration, error) {
+		say(w, "Available", "True")
+		return map[string]time.Duration{"small": 10 * time.Minute, "large": 5 * time.Minute}[w.Spec.Size], nil
+	}).Advance(time.Minute)
+	f.Edit(resize("large"))
+	f.Advance(time.Minute)
+	f.expect(kstatus.Current)
+}
+
+func TestErrorTextInTheStatusIsNotReady(t *testing.T) {
+	failure := "400 invalid"
+	s := untyped(t, "DNSRecord", nil, func(u *unstructured.Unstructured) time.Duration {
+		require.NoError(t, unstructured.SetNestedField(u.Object, failure, "status", "lastError"))
+		return 0
+	})
+	verdict, err := kstatus.Of(s.Advance(time.Minute))
+	require.NoError(t, err)
+	assert.Equal(t, kstatus.InProgress, verdict.Status)
+	assert.Contains(t, verdict.Message, "status.lastError is 400 invalid")
+	failure = ""
+	assert.Equal(t, kstatus.Current, verdictOf(t, s.Settle()))
 }

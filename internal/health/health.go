@@ -69,22 +69,21 @@ func Read(obj shape.Object, ignore Ignore) Evidence {
 	var fromField Evidence
 	for _, f := range summaryFields {
 		if !slices.Contains(ignore.Fields, f.name) {
-			value := shape.Scalar(obj, "status", f.name)
-			sign := signOfValue(value)
-			if stillRunning(obj, value) {
-				sign = Negative
-			}
-			if sign > fromField.Sign {
+			value := status.Scalar(f.name)
+			if sign := signOfValue(value); sign > fromField.Sign {
 				fromField = Evidence{Sign: sign, Name: f.path, Value: value}
 			}
 		}
 	}
-	if failure := shape.Scalar(obj, "status", "error"); failure != "" && failure != "false" && failure != "0" && !slices.Contains(ignore.Fields, "error") {
+	if failure := status.Scalar("error"); isSet(failure) && !slices.Contains(ignore.Fields, "error") {
 		fromField = Evidence{Sign: Negative, Name: "status.error", Value: failure}
 	}
 	e := fromField
 	if c, sign := decisive(status.Conditions(), ignore.Conditions); c != nil && sign >= fromField.Sign {
 		e = OfCondition(obj, c, sign)
+	}
+	if e.Sign == Unknown {
+		e = weak(obj, status, ignore)
 	}
 	if e.Sign != Unknown && e.Age == Undated && !slices.Contains(ignore.Fields, "observedGeneration") {
 		e.Age = Observed(obj)
@@ -116,10 +115,12 @@ func NewPhase(earlier, obj shape.Object, ignore Ignore) Evidence {
 func Busy(obj shape.Object, ignore Ignore) Evidence {
 	for _, f := range summaryFields {
 		value := shape.Scalar(obj, "status", f.name)
-		busy := isWord(value) && isBusy(strings.ToLower(value)) || stillRunning(obj, value) || f.name == "ready" && value == "false"
-		if busy && !slices.Contains(ignore.Fields, f.name) {
+		if (isWord(value) && isBusy(strings.ToLower(value)) || f.name == "ready" && value == "false") && !slices.Contains(ignore.Fields, f.name) {
 			return Evidence{Sign: Negative, Name: f.path, Value: value}
 		}
+	}
+	if e := Read(obj, ignore); stillRunning(obj, e.Value) {
+		return e
 	}
 	return Evidence{}
 }

@@ -62,6 +62,9 @@ func TestWhatAStatusSays(t *testing.T) {
 		{"", list{"Available=True", "DatabaseCreated=False"}, health.Negative, "DatabaseCreated is False"},
 		{"", list{"Available=True", "SecretFound=False"}, health.Negative, "SecretFound is False"},
 		{"", list{"Available=True", "DriftFound=False", "IngressCreated=False,reason: Disabled", "Suspended=False,reason: AnnotationNotFound"}, health.Positive, "Available is True"},
+		{"synced: false", nil, health.Negative, "status.synced is false"},
+		{"phase: Running, errorMessage: no route", nil, health.Negative, "status.errorMessage is no route"},
+		{"synced: true, lastError: no route", nil, health.Positive, "status.synced is true"},
 		{"ready: true, error: no route", nil, health.Negative, "status.error is no route"},
 		{"", list{"Available=True", "Migrated=False,reason: APIError"}, health.Negative, "Migrated is False"},
 		{"", list{"Available=True", "Blocked=False,reason: NoError", "Paused=False"}, health.Positive, "Available is True"},
@@ -144,5 +147,9 @@ func TestATypeShowsThatRunningIsUnfinished(t *testing.T) {
 	assert.Equal(t, health.Negative, health.Read(byField, health.Ignore{}).Sign)
 	assert.Equal(t, health.Negative, health.Read(byName, health.Ignore{}).Sign)
 	assert.Equal(t, "status.state is running", health.Busy(byName, health.Ignore{}).Message())
+	streaming := object(t, "phase: Running", "Ready=True")
+	streaming.SetKind("FlinkJob")
+	assert.Equal(t, health.Positive, health.Read(streaming, health.Ignore{}).Sign)
+	assert.Zero(t, health.Busy(streaming, health.Ignore{}))
 	assert.Zero(t, health.Read(&corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodRunning}}, health.Ignore{}))
 }

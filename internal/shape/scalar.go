@@ -10,8 +10,23 @@ import (
 
 // Scalar returns the string, number or boolean at a path of JSON names, as text.
 // It returns "" if there is none.
-func Scalar(obj runtime.Object, path ...string) string {
-	switch v := at(obj, path); {
+func Scalar(obj runtime.Object, path ...string) string { return textOf(at(obj, path)) }
+
+// Scalar is the function of that name for a field of the status, and quicker.
+func (s Status) Scalar(name string) string {
+	if s.isLoose() {
+		return Scalar(s.loose(), "status", name)
+	}
+	for i := range s.Fields() {
+		if f := &s.layout.fields[i]; f.Name == name {
+			return textOf(concrete(f.in(s.value, false)))
+		}
+	}
+	return ""
+}
+
+func textOf(v reflect.Value) string {
+	switch {
 	case v.Kind() == reflect.String:
 		return v.String()
 	case v.Kind() == reflect.Bool:

@@ -89,13 +89,14 @@ func (r resync) reminder(name string) string {
 	return "; " + name + leftOver + ranAgain + after + r.delay.String()
 }
 
-// polls reports whether the function asks to run at least twice as soon as it does after a success.
+// polls reports whether the function asks to run much sooner than it does after a success. Half of a long delay is
+// more likely a new interval than a wait.
 func (r resync) polls(a Answer) bool {
-	return a.RequeueAfter <= r.delay/2 && a.RequeueAfter%time.Second == 0
+	return a.RequeueAfter <= max(r.delay/4, min(r.delay/2, LongestPoll)) && a.RequeueAfter%time.Second == 0
 }
 
 // intervalName matches the name of a field that says how often to run after a success.
-var intervalName = regexp.MustCompile(`(?i)^(?:(?:re)?sync|refresh|reconcile|requeue|poll|check|update)?(?:interval|period|frequency|after)(?:seconds|minutes)?$`)
+var intervalName = regexp.MustCompile(`(?i)^(?:(?:re)?sync|refresh|reconcile)?(?:interval|period|frequency)(?:seconds|minutes)?$`)
 
 // editedTo reports whether an edit explains a shorter delay: obj's spec has that interval, and no longer the one before.
 func (r resync) editedTo(a Answer, obj shape.Object) bool {

@@ -83,6 +83,21 @@ func TestPlayGivesEachKindItsVerdict(t *testing.T) {
 	}
 }
 
+func TestOldPodsStayReadyDuringARollout(t *testing.T) {
+	s, d := start(t, config(idle)), &appsv1.Deployment{ObjectMeta: named("c")}
+	require.NoError(t, s.Client().Create(background, d))
+	s.Play(kstatus.Current)
+	require.True(t, exists(s, d))
+	d.Spec.Template.Spec.ServiceAccountName = "other"
+	require.NoError(t, s.Client().Update(background, d))
+	for _, to := range []kstatus.Status{kstatus.InProgress, kstatus.Failed, kstatus.Current} {
+		s.Play(to)
+		require.True(t, exists(s, d))
+		assert.Equal(t, to, verdictOf(d))
+		assert.EqualValues(t, 1, d.Status.ReadyReplicas)
+	}
+}
+
 func TestMisuseWithChildrenIsNamed(t *testing.T) {
 	with := func(child client.Object, then func(s *sim)) func(t reconcilertest.TB) {
 		return func(t reconcilertest.TB) {

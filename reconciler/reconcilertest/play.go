@@ -147,21 +147,39 @@ func (p *played) condition(conditionType string, isTrue bool, reason, message st
 
 func playDeployment(p *played) {
 	replicas := p.count("replicas", 1)
+	ready, old := replicas, int64(0)
+	if p.to != kstatus.Current {
+		old = p.oldPods(replicas)
+		ready = old
+	}
 	p.set(p.GetGeneration(), "observedGeneration")
-	p.set(replicas, "replicas", "updatedReplicas")
-	p.set(p.when(kstatus.Current, replicas), "readyReplicas", "availableReplicas")
-	p.set(replicas-p.when(kstatus.Current, replicas), "unavailableReplicas")
-	if p.to == kstatus.Current {
+	p.set(replicas, "updatedReplicas")
+	p.set(replicas+old, "replicas")
+	p.set(ready, "readyReplicas", "availableReplicas")
+	p.set(replicas+old-ready, "unavailableReplicas")
+	if ready == replicas {
 		p.condition("Available", true, "MinimumReplicasAvailable", "enough pods are available")
+	} else {
+		p.condition("Available", false, "MinimumReplicasUnavailable", "too few pods are available")
+	}
+	if p.to == kstatus.Current {
 		p.condition("Progressing", true, "NewReplicaSetAvailable", "the rollout is complete")
 		return
 	}
-	p.condition("Available", false, "MinimumReplicasUnavailable", "too few pods are available")
 	if p.to == kstatus.Failed {
 		p.condition("Progressing", false, "ProgressDeadlineExceeded", "the rollout took too long")
 	} else {
 		p.condition("Progressing", true, "ReplicaSetUpdated", "the rollout is under way")
 	}
+}
+
+// oldPods returns how many ready pods a Deployment has from an earlier spec. They stay until its rollout is done.
+func (p *played) oldPods(replicas int64) int64 {
+	number := func(name string) int64 { n, _ := p.status[name].(int64); return n }
+	if number("observedGeneration") != p.GetGeneration() {
+		return min(number("readyReplicas"), replicas)
+	}
+	return max(number("replicas")-number("updatedReplicas"), 0)
 }
 
 func playStatefulSet(p *played) {

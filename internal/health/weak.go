@@ -9,10 +9,30 @@ import (
 	"github.com/headway/headway/internal/shape"
 )
 
+// weak returns negative evidence that counts only if the status has no other.
+func weak(obj shape.Object, status shape.Status, ignore Ignore) Evidence {
+	for _, f := range summaryFields {
+		if value := status.Scalar(f.name); stillRunning(obj, value) && !slices.Contains(ignore.Fields, f.name) {
+			return Evidence{Sign: Negative, Name: f.path, Value: value}
+		}
+	}
+	for _, name := range errorFields {
+		if value := status.Scalar(name); isSet(value) && !slices.Contains(ignore.Fields, name) {
+			return Evidence{Sign: Negative, Name: "status." + name, Value: value}
+		}
+	}
+	return Evidence{}
+}
+
+// errorFields hold the text of an error. Some controllers leave it there after a success.
+var errorFields = strings.Fields(`errorMessage lastError lastErrorMessage syncError lastSyncError failureMessage failureReason`)
+
+func isSet(value string) bool { return value != "" && value != "false" && value != "0" }
+
 // The phase Running is good for a database, and unfinished for a backup. Only the kind tells which.
 var (
 	finiteEndings = strings.Fields(`Job Task Run Execution Operation Request Workflow Backup Restore Snapshot Migration
-		Upgrade Build Import Export Scan Test Benchmark`)
+		Upgrade Build Scan Test Benchmark`)
 	// A kind with one of these words makes such work again and again, or never ends it.
 	lastingWords = strings.Fields(`Cron Schedule Periodic Recurring Continuous Stream Session`)
 	// A status with one of these fields is of work that ends.
