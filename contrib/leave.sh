@@ -136,5 +136,5 @@ done
 [ -z "$dry" ] || exit 0
 
 found=$(objects "$@" && configmaps "$@") || fail 'cannot check the result'
-[ -z "$found" ] || fail 'something is left. If there is no error above, the controller is still running: stop it, and run this again'
+[ -z "$found" ] || fail 'something is left. If there is no error above, the controller is still running or the CRD still has a default for observedGeneration: stop the one, remove the other, and run this again'
 echo "nothing of $controller is left on $type"

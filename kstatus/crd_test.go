@@ -70,7 +70,7 @@ func TestCheckCRDNamesWhatToAdd(t *testing.T) {
 		"no subresource":           {[]edit{remove(versionPath + "/subresources")}, []string{"buckets.demo.example.com v1: there is no status subresource: add the marker +kubebuilder:subresource:status"}},
 		"no default":               {[]edit{remove(statusPath + "/default")}, []string{`+kubebuilder:default={"observedGeneration":-1}`}},
 		"default of one":           {[]edit{put(statusPath+"/default", `{"observedGeneration":1}`)}, []string{"reads as Current"}},
-		"empty default":            {[]edit{put(statusPath+"/default", `{}`)}, []string{"reads as Current"}},
+		"empty default":            {[]edit{put(statusPath+"/default", `{}`), remove(statusPath + "/properties/observedGeneration/default")}, []string{"reads as Current"}},
 		"default on both":          {[]edit{put(statusPath+"/default", `{}`), put(statusPath+"/properties/observedGeneration/default", `-1`)}, nil},
 		"on the field alone":       {[]edit{remove(statusPath + "/default"), put(statusPath+"/properties/observedGeneration/default", `-1`)}, []string{"reads as Current"}},
 		"no observedGeneration":    {[]edit{remove(statusPath + "/properties/observedGeneration")}, []string{"add ObservedGeneration int64"}},

@@ -127,6 +127,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               observedGeneration:
+                default: -1
                 description: ObservedGeneration is the generation that the conditions
                   judge.
                 format: int64

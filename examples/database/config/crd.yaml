@@ -131,6 +131,7 @@ spec:
                 description: ID is the name that the cloud has given the database.
                 type: string
               observedGeneration:
+                default: -1
                 description: ObservedGeneration is the generation that the conditions
                   judge.
                 format: int64

@@ -50,6 +50,7 @@ type BucketSpec struct {
 // BucketStatus is what the operator has brought about.
 type BucketStatus struct {
 	// ObservedGeneration is the generation that the conditions judge.
+	// +kubebuilder:default=-1
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// Conditions has Ready, and Reconciling or Stalled while that is False.
 	// +listType=map

@@ -55,6 +55,7 @@ type DatabaseStatus struct {
 	// +kubebuilder:validation:Enum=Provisioning;Ready;Failed;Deleting
 	Phase string `json:"phase,omitempty"`
 	// ObservedGeneration is the generation that the conditions judge.
+	// +kubebuilder:default=-1
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// Conditions has Ready, and Reconciling or Stalled while that is False.
 	// +listType=map
