@@ -94,10 +94,11 @@ func OperationPerKey(ctx context.Context, p *reconciler.Pass, w *testapi.Widget,
 	}
 	remove := func(ctx context.Context, key string) error {
 		left, err := reconciler.Settle(ctx, p, "create", creation(key))
-		if err != nil || left.Succeeded.ID == "" {
+		id := cmp.Or(left.Succeeded.ID, left.Failed.ID) // A failed create may leave a broken share.
+		if err != nil || id == "" {
 			return err
 		}
-		return cloud.Delete(ctx, left.Succeeded.ID)
+		return cloud.Delete(ctx, id)
 	}
 	return p.Each(ctx, "shares", w.Spec.Keys, add, progress.OnRemove(remove))
 }

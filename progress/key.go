@@ -83,6 +83,13 @@ func (r *Record) lastRound() int {
 	return max(r.Round, int(r.LastSuccess.Time().Unix()))
 }
 
+// countsAlone reports whether the record is of a top-level step, or of a removable key of one. Any other
+// passes its last round on to its siblings, and a jump would change the keys that they have not saved yet.
+func (r *Record) countsAlone() bool {
+	depth := strings.Count(r.Name, "/")
+	return depth == 0 || depth == 1 && r.Removable
+}
+
 // roundOwner returns the step that counts the rounds for this one: the removable key that it is or is
 // in, or else its top-level step. So one key's removal does not change the unsaved round of another.
 func (s *recordSet) roundOwner(name string) string {
@@ -101,7 +108,7 @@ func (s *recordSet) spentRounds(owner string) int {
 func (r *Run) erase(name string) {
 	rec := r.records.get(name)
 	round := rec.Round
-	if rec.Removable || !strings.Contains(name, "/") { // Other records share their count with siblings, whose unsaved rounds it would change.
+	if rec.countsAlone() {
 		round = rec.lastRound()
 	}
 	if rec.Removable {

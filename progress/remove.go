@@ -135,7 +135,9 @@ func (s *recordSet) leaving(leavers []leaver, now func() time.Time) (intent []Re
 			}
 			intent = append(intent, inner)
 		}
-		own.BaseRound = max(own.BaseRound, own.lastRound()) // The removal's rounds follow it.
+		if own.countsAlone() {
+			own.BaseRound = max(own.BaseRound, own.lastRound()) // The removal's rounds follow it.
+		}
 		own.redo(own.InputDigest, InputChanged)
 		own.InputDigest, own.Removable, own.Started = leftInput, true, stamp(now())
 		intent = append(intent, own)

@@ -119,6 +119,29 @@ func TestKeyThatLeavesAfterACrashLeavesTheIdempotencyKeyOfASibling(t *testing.T)
 	assert.Equal(t, seen["c"][0], seen["c"][1])
 }
 
+func TestRemovalInsideAStepLeavesTheIdempotencyKeyOfItsSibling(t *testing.T) {
+	f, seen := newFixture(t), []string{}
+	use := func(ctx context.Context, _ string) error { _ = progress.IdempotencyKey(ctx); return nil }
+	f.withCleanup().start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
+		return p.Ensure(ctx, "all", func(ctx context.Context) error {
+			if err := p.Each(ctx, "keys", w.Spec.Keys, use, progress.OnRemove(f.eachKey("remove "))); err != nil || w.Spec.Size != "large" {
+				return err
+			}
+			return p.Once(ctx, "create", func(ctx context.Context) error {
+				seen = append(seen, progress.IdempotencyKey(ctx))
+				return f.Do("create", func() error { return nil })
+			})
+		})
+	}, withKeys("a", "b")).Advance(time.Minute)
+	f.Edit(withKeys("b"))
+	f.Advance(time.Minute)
+	f.atCall(call{Verb: "call", Target: "create"}, 1, func() error { f.Edit(withKeys()); return reconcilertest.CrashAfter })
+	f.Edit(resize("large"))
+	f.Advance(time.Minute)
+	require.Len(t, seen, 2)
+	assert.Equal(t, seen[0], seen[1])
+}
+
 func TestSuccessInTheFutureLeavesTheIdempotencyKeyOfANewInput(t *testing.T) {
 	f, keys := newFixture(t), []string{}
 	f.start(func(ctx context.Context, p *reconciler.Pass, w widget) error {

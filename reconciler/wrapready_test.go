@@ -371,16 +371,18 @@ func TestRunningIsUnfinishedOnAKindWhoseWorkEnds(t *testing.T) {
 	}
 }
 
-func TestHalvedRequeueAfterAnEditIsAWaitUnlessTheSpecAsksForIt(t *testing.T) {
+func TestShorterRequeueAfterAnEditIsAWaitUnlessTheSpecAsksForIt(t *testing.T) {
 	for _, c := range []struct {
-		edit map[string]any
-		want kstatus.Status
+		edit  map[string]any
+		delay time.Duration
+		want  kstatus.Status
 	}{
-		{map[string]any{"size": "30s", "retryInterval": "30s", "terminationGracePeriodSeconds": int64(30)}, kstatus.InProgress},
-		{map[string]any{"interval": "1m", "syncInterval": "30s"}, kstatus.InProgress},
-		{map[string]any{"pollInterval": "30s"}, kstatus.InProgress},
-		{map[string]any{"refreshInterval": "30s"}, kstatus.Current},
-		{map[string]any{"syncPeriodSeconds": int64(30)}, kstatus.Current},
+		{map[string]any{"size": "30s", "retryInterval": "30s", "terminationGracePeriodSeconds": int64(30)}, 30 * time.Second, kstatus.InProgress},
+		{map[string]any{"interval": "1m", "syncInterval": "30s"}, 30 * time.Second, kstatus.InProgress},
+		{map[string]any{"pollInterval": "10s"}, 10 * time.Second, kstatus.InProgress},
+		{map[string]any{"pollInterval": "30s"}, 30 * time.Second, kstatus.Current},
+		{map[string]any{"refreshInterval": "10s"}, 10 * time.Second, kstatus.Current},
+		{map[string]any{"syncPeriodSeconds": int64(30)}, 30 * time.Second, kstatus.Current},
 	} {
 		delay := time.Minute
 		s := untyped(t, "Dashboard", nil, func(u *unstructured.Unstructured) time.Duration {
@@ -388,7 +390,7 @@ func TestHalvedRequeueAfterAnEditIsAWaitUnlessTheSpecAsksForIt(t *testing.T) {
 			return delay
 		})
 		require.Equal(t, kstatus.Current, verdictOf(t, s.Advance(time.Second)))
-		delay = 30 * time.Second
+		delay = c.delay
 		s.Edit(func(u *unstructured.Unstructured) { u.Object["spec"] = c.edit })
 		assert.Equal(t, c.want, verdictOf(t, s.Advance(10*time.Minute)), c.edit)
 		s.Restart()
@@ -418,5 +420,25 @@ func TestErrorTextInTheStatusIsNotReady(t *testing.T) {
 	assert.Equal(t, kstatus.InProgress, verdict.Status)
 	assert.Contains(t, verdict.Message, "status.lastError is 400 invalid")
 	failure = ""
+	assert.Equal(t, kstatus.Current, verdictOf(t, s.Settle()))
+}
+
+func TestTooFewReadyReplicasAreNotReady(t *testing.T) {
+	ready := int64(0)
+	s := untyped(t, "WebApp", map[string]any{"replicas": int64(2)}, func(u *unstructured.Unstructured) time.Duration {
+		require.NoError(t, unstructured.SetNestedField(u.Object, ready, "status", "readyReplicas"))
+		require.NoError(t, unstructured.SetNestedField(u.Object, int64(0), "status", "availableReplicas"))
+		return 0
+	})
+	for _, want := range []string{"status.availableReplicas is 0 of 2", "status.readyReplicas is 1 of 2"} {
+		verdict, err := kstatus.Of(s.Advance(time.Minute))
+		require.NoError(t, err)
+		assert.Equal(t, kstatus.InProgress, verdict.Status)
+		assert.Contains(t, verdict.Message, want)
+		ready++
+	}
+	assert.Equal(t, kstatus.Current, verdictOf(t, s.Settle()))
+	ready = 0
+	s.Edit(func(u *unstructured.Unstructured) { u.Object["spec"] = map[string]any{"replicas": int64(0)} })
 	assert.Equal(t, kstatus.Current, verdictOf(t, s.Settle()))
 }

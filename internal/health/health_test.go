@@ -64,7 +64,8 @@ func TestWhatAStatusSays(t *testing.T) {
 		{"", list{"Available=True", "DriftFound=False", "IngressCreated=False,reason: Disabled", "Suspended=False,reason: AnnotationNotFound"}, health.Positive, "Available is True"},
 		{"synced: false", nil, health.Negative, "status.synced is false"},
 		{"phase: Running, errorMessage: no route", nil, health.Negative, "status.errorMessage is no route"},
-		{"synced: true, lastError: no route", nil, health.Positive, "status.synced is true"},
+		{"phase: Ready, synced: false, lastError: no route", nil, health.Positive, "status.phase is Ready"},
+		{"phase: Cloning, synced: true", nil, health.Unknown, ""},
 		{"ready: true, error: no route", nil, health.Negative, "status.error is no route"},
 		{"", list{"Available=True", "Migrated=False,reason: APIError"}, health.Negative, "Migrated is False"},
 		{"", list{"Available=True", "Blocked=False,reason: NoError", "Paused=False"}, health.Positive, "Available is True"},
@@ -152,4 +153,13 @@ func TestATypeShowsThatRunningIsUnfinished(t *testing.T) {
 	assert.Equal(t, health.Positive, health.Read(streaming, health.Ignore{}).Sign)
 	assert.Zero(t, health.Busy(streaming, health.Ignore{}))
 	assert.Zero(t, health.Read(&corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodRunning}}, health.Ignore{}))
+}
+
+type loosely struct {
+	metav1.PartialObjectMetadata
+	Status map[string]string `json:"status"`
+}
+
+func TestStatusMayBeAMap(t *testing.T) {
+	assert.Equal(t, health.Positive, health.Read(&loosely{Status: map[string]string{"phase": "Ready"}}, health.Ignore{}).Sign)
 }

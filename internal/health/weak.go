@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/headway/headway/internal/shape"
@@ -16,12 +17,34 @@ func weak(obj shape.Object, status shape.Status, ignore Ignore) Evidence {
 			return Evidence{Sign: Negative, Name: f.path, Value: value}
 		}
 	}
+	if status.Scalar("synced") == "false" && !slices.Contains(ignore.Fields, "synced") {
+		return Evidence{Sign: Negative, Name: "status.synced", Value: "false"}
+	}
 	for _, name := range errorFields {
 		if value := status.Scalar(name); isSet(value) && !slices.Contains(ignore.Fields, name) {
 			return Evidence{Sign: Negative, Name: "status." + name, Value: value}
 		}
 	}
-	return Evidence{}
+	return tooFewReplicas(obj, status)
+}
+
+// tooFewReplicas returns a count of ready replicas that is below spec.replicas. A kind may have two counts, and set only one.
+func tooFewReplicas(obj shape.Object, status shape.Status) (e Evidence) {
+	for _, name := range [...]string{"availableReplicas", "readyReplicas"} {
+		value := status.Scalar(name)
+		if value == "" {
+			continue
+		}
+		ready, err := strconv.Atoi(value)
+		wanted, _ := strconv.Atoi(shape.Scalar(obj, "spec", "replicas"))
+		if err != nil || ready >= wanted {
+			return Evidence{}
+		}
+		if e.Name == "" || ready > 0 {
+			e = Evidence{Sign: Negative, Name: "status." + name, Value: value + " of " + strconv.Itoa(wanted)}
+		}
+	}
+	return e
 }
 
 // errorFields hold the text of an error. Some controllers leave it there after a success.

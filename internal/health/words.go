@@ -108,7 +108,7 @@ func IsTrue(c *metav1.Condition) bool { return strings.EqualFold(string(c.Status
 // summaryFields are the fields of a status that sum it up in a word.
 var summaryFields = [...]struct{ name, path string }{
 	{"phase", "status.phase"}, {"state", "status.state"}, {"status", "status.status"}, {"health", "status.health"}, {"ready", "status.ready"},
-	{"succeeded", "status.succeeded"}, {"synced", "status.synced"},
+	{"succeeded", "status.succeeded"},
 }
 
 // "Running" is in neither list: see stillRunning.

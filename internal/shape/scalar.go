@@ -17,6 +17,9 @@ func (s Status) Scalar(name string) string {
 	if s.isLoose() {
 		return Scalar(s.loose(), "status", name)
 	}
+	if s.value.Kind() == reflect.Map {
+		return textOf(concrete(member(s.value, name)))
+	}
 	for i := range s.Fields() {
 		if f := &s.layout.fields[i]; f.Name == name {
 			return textOf(concrete(f.in(s.value, false)))

@@ -95,8 +95,9 @@ func (r resync) polls(a Answer) bool {
 	return a.RequeueAfter <= max(r.delay/4, min(r.delay/2, LongestPoll)) && a.RequeueAfter%time.Second == 0
 }
 
-// intervalName matches the name of a field that says how often to run after a success.
-var intervalName = regexp.MustCompile(`(?i)^(?:(?:re)?sync|refresh|reconcile)?(?:interval|period|frequency)(?:seconds|minutes)?$`)
+// intervalName matches the name of a field that says how often to run after a success. One that
+// has the part in parentheses may say how often to poll instead.
+var intervalName = regexp.MustCompile(`(?i)^(?:(?:re)?sync|refresh|reconcile|(poll|check|requeue))?(?:interval|period|frequency|after)(?:seconds|minutes)?$`)
 
 // editedTo reports whether an edit explains a shorter delay: obj's spec has that interval, and no longer the one before.
 func (r resync) editedTo(a Answer, obj shape.Object) bool {
@@ -107,8 +108,11 @@ func (r resync) editedTo(a Answer, obj shape.Object) bool {
 	_ = json.Unmarshal(data, &desired)
 	var intervals []time.Duration
 	for name, value := range desired.Spec {
+		if match := intervalName.FindStringSubmatch(name); match == nil || match[1] != "" && a.RequeueAfter <= r.delay/4 {
+			continue
+		}
 		for _, unit := range [...]string{"", "s", "m"} {
-			if interval, err := time.ParseDuration(strings.Trim(string(value), `"`) + unit); err == nil && intervalName.MatchString(name) {
+			if interval, err := time.ParseDuration(strings.Trim(string(value), `"`) + unit); err == nil {
 				intervals = append(intervals, interval)
 			}
 		}

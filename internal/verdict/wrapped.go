@@ -23,7 +23,7 @@ const (
 	// requeued is the message for a function that has said nothing but that it wants to run again.
 	requeued  = "the reconciler is waiting, and has asked to run again"
 	overruled = "; if the object is ready all the same, say when it is with Options.ReadyWhen"
-	mayResync = "; if a requeue means that it is done, wrap it with WrapResyncing"
+	mayResync = "; if its requeues always mean done, and never waiting, wrap it with WrapResyncing"
 )
 
 // LongestPoll is the longest delay that usually means "not done".

@@ -5,6 +5,7 @@ package wrapped
 import (
 	"context"
 	"reflect"
+	"runtime"
 )
 
 // Mark returns f as a function for which Is reports true.
@@ -14,7 +15,11 @@ func Mark[P, T any](f func(context.Context, P, T) error) func(context.Context, P
 	return func(ctx context.Context, p P, obj T) error { return f(ctx, p, obj) }
 }
 
-// Is reports whether f came from Mark. All those share their code, since Mark is never inlined.
+// Is reports whether f came from Mark, which is never inlined. It compares names: the compiler may
+// make several copies of Mark for one T, as when T has type parameters of its own.
 func Is[P, T any](f func(context.Context, P, T) error) bool {
-	return reflect.ValueOf(f).Pointer() == reflect.ValueOf(Mark[P, T](nil)).Pointer()
+	return nameOf(f) == nameOf(Mark[P, T](nil))
 }
+
+// nameOf returns a function's name, in which the runtime writes all type arguments as "...".
+func nameOf[F any](f F) string { return runtime.FuncForPC(reflect.ValueOf(f).Pointer()).Name() }

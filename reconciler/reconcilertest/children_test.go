@@ -96,6 +96,11 @@ func TestOldPodsStayReadyDuringARollout(t *testing.T) {
 		assert.Equal(t, to, verdictOf(d))
 		assert.EqualValues(t, 1, d.Status.ReadyReplicas)
 	}
+	d.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType
+	require.NoError(t, s.Client().Update(background, d))
+	s.Play(kstatus.InProgress)
+	require.True(t, exists(s, d))
+	assert.Zero(t, d.Status.ReadyReplicas)
 }
 
 func TestMisuseWithChildrenIsNamed(t *testing.T) {

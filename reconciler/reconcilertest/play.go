@@ -176,6 +176,9 @@ func playDeployment(p *played) {
 // oldPods returns how many ready pods a Deployment has from an earlier spec. They stay until its rollout is done.
 func (p *played) oldPods(replicas int64) int64 {
 	number := func(name string) int64 { n, _ := p.status[name].(int64); return n }
+	if strategy, _, _ := unstructured.NestedString(p.Object, "spec", "strategy", "type"); strategy == "Recreate" {
+		return 0
+	}
 	if number("observedGeneration") != p.GetGeneration() {
 		return min(number("readyReplicas"), replicas)
 	}
