@@ -121,7 +121,7 @@ func TestKeyThatLeavesAfterACrashLeavesTheIdempotencyKeyOfASibling(t *testing.T)
 
 func TestRemovalInsideAStepLeavesTheIdempotencyKeyOfItsSibling(t *testing.T) {
 	f, seen := newFixture(t), []string{}
-	use := func(ctx context.Context, _ string) error { _ = progress.IdempotencyKey(ctx); return nil }
+	use := func(ctx context.Context, _ string) error { return f.step(progress.IdempotencyKey(ctx))(ctx) }
 	f.withCleanup().start(func(ctx context.Context, p *reconciler.Pass, w widget) error {
 		return p.Ensure(ctx, "all", func(ctx context.Context) error {
 			if err := p.Each(ctx, "keys", w.Spec.Keys, use, progress.OnRemove(f.eachKey("remove "))); err != nil || w.Spec.Size != "large" {

@@ -176,6 +176,7 @@ func (p *pass[T]) own() *verdict.Own {
 		return nil
 	}
 	own := p.memory.ensureHabits().Own(p.copy.Object())
+	own.Filtered = p.r.filtering.Load()
 	p.memory.habits.Withhold(own, p.erasing())
 	return own
 }

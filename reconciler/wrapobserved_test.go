@@ -354,3 +354,46 @@ func TestFunctionThatWritesBackOnlyTheOldReadyComesToRest(t *testing.T) {
 		}
 	}
 }
+
+func TestTerminalErrorShowsBehindTheFilterHoweverTheFunctionWrites(t *testing.T) {
+	for how, write := range writers {
+		for _, habit := range []string{"Available", "Ready", "a guard"} {
+			t.Run(how+" with "+habit, func(t *testing.T) {
+				f := newFixture(t)
+				f.filter = true
+				f.adopt(func(ctx context.Context, w widget) (time.Duration, error) {
+					if habit == "a guard" && w.Status.ObservedGeneration == w.Generation {
+						return 0, nil
+					}
+					err := f.step("rollout")(ctx)
+					return 0, cmp.Or(write(ctx, f.Client(), w, func(w widget) {
+						say(w, cmp.Or(map[string]string{"a guard": "Available"}[habit], habit), map[bool]metav1.ConditionStatus{true: "True", false: "False"}[err == nil])
+					}), err)
+				})
+				for range 2 {
+					f.failing("rollout", retry.Waiting(errBoom)).Edit(recolor)
+					f.Advance(time.Minute)
+					f.expect(kstatus.InProgress)
+					f.failing("rollout", retry.Terminal(errBoom))
+					for _, event := range []func(){f.Enqueue, f.Enqueue, f.Restart} {
+						event()
+						f.Advance(time.Second)
+						calls := f.calls["rollout"]
+						f.Requests()
+						f.Advance(time.Hour)
+						f.expect(kstatus.Failed, "boom")
+						assert.Equal(t, calls, f.calls["rollout"])
+						assert.Zero(t, f.writes())
+					}
+					seen := len(f.Timeline())
+					f.failing("rollout", nil).Edit(recolor)
+					f.Advance(time.Second)
+					f.expect(kstatus.Current)
+					for _, entry := range f.Timeline()[seen:] {
+						assert.NotEqual(t, kstatus.Failed, entry.Verdict().Status)
+					}
+				}
+			})
+		}
+	}
+}

@@ -235,7 +235,7 @@ func (h *Habits) Doubt(obj shape.Object) error {
 
 // Own returns what a verdict has to leave as the function has it in obj.
 func (h *Habits) Own(obj shape.Object) *Own {
-	own := &Own{KeepsObserved: h.advanced && h.generation == obj.GetGeneration(), resync: h.resync}
+	own := &Own{advanced: h.advanced && h.generation == obj.GetGeneration(), resync: h.resync}
 	if h.leftover.Age == health.Undated && h.observed != h.generation {
 		own.leftover = h.leftover.Name
 	}

@@ -196,17 +196,26 @@ func WithoutVerdict[T shape.Object](obj T, own *Own) T {
 // A verdict leaves it alone where it can, or the two would undo each other's writes without end.
 type Own struct {
 	Ready, Cause *metav1.Condition
-	// KeepsObserved is set if only a success may advance observedGeneration, as when the
-	// function has put the old value back.
+	// KeepsObserved is set if only a success may advance observedGeneration.
 	KeepsObserved bool
+	// Filtered is set if a write that the pass undoes brings no further pass.
+	Filtered bool
 	// Backdated is set if the conditions are to name the generation before, since the function may return early on them.
 	Backdated bool
 	// Rewind, if set, is the observedGeneration to go with any verdict but a success.
 	Rewind *int64
 
-	resync resync
+	// advanced is set if observedGeneration has been current, so that an old one is the function's doing.
+	advanced bool
+	resync   resync
 	// leftover names the phase or condition that may be from an older generation, if any.
 	leftover string
+}
+
+// advances reports whether an old observedGeneration is to advance with an outcome that is no success. If the function has put it
+// back, advancing it again would make a loop, but for the filter. It also costs two writes a call, which only Stalled is worth.
+func (o *Own) advances(outcome error) bool {
+	return o.Rewind == nil && !o.KeepsObserved && (!o.advanced || o.Filtered && retry.IsTerminal(outcome))
 }
 
 // words reports whether a stored True Ready is worded as a success would be now.
@@ -260,7 +269,7 @@ func (r *Rules) concludeBeside(obj shape.Object, own *Own, outcome error, now ti
 	switch current := observed == obj.GetGeneration(); {
 	case outcome != nil && own.Rewind != nil && current:
 		view.SetObservedGeneration(*own.Rewind)
-	case !current && (outcome == nil || own.Rewind == nil && !own.KeepsObserved):
+	case !current && (outcome == nil || own.advances(outcome)):
 		view.SetObservedGeneration(obj.GetGeneration())
 	default:
 		return changed, nil
