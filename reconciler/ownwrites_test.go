@@ -231,3 +231,26 @@ func TestFunctionWhoseWritesAreGoneWorksOffAListAfterAWait(t *testing.T) {
 	f.failing("wait", nil).Settle()
 	assert.Equal(t, []int{1, 1}, []int{f.calls["ann"], f.calls["bob"]})
 }
+
+func TestHiddenConflictAfterAFailureCostsNoAttempt(t *testing.T) {
+	f, disturb := newFixture(t), false
+	f.adopt(func(ctx context.Context, w widget) (time.Duration, error) {
+		if err := f.step("work")(ctx); err != nil {
+			return 0, err
+		}
+		if disturb {
+			disturb = false
+			f.Edit(relabel)
+		}
+		w.Status.ID = w.Spec.Size
+		_ = f.Client().Status().Update(ctx, w)
+		return 0, nil
+	}).Advance(time.Second)
+	f.failing("work", errBoom).Edit(resize("large"))
+	f.Advance(20 * time.Second)
+	disturb = true
+	f.failing("work", nil).Advance(time.Minute)
+	f.expect(kstatus.Current)
+	assert.False(t, disturb)
+	assert.NotContains(t, f.Timeline().String()+f.log.String(), "changed during the pass")
+}

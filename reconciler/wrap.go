@@ -8,6 +8,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/headway/headway/internal/commit"
 	"github.com/headway/headway/internal/health"
@@ -66,12 +67,12 @@ func (p *pass[T]) callWrapped(ctx context.Context, f func(context.Context, T) (t
 	delay, err := f(ctx, obj)
 	if main {
 		if halt := p.haltOn(p.catchUpWithFunction(ctx, delay, err)); halt != nil {
-			return retry.Mark{Routine: true}.Wrap(halt)
+			return routine(halt, metav1.StatusReasonConflict)
 		}
 		kept := !isFailure(err) || p.copy.Fetched() != "" && !apierrors.IsConflict(err)
 		habits.Note(obj, p.session.Object(), kept && (!p.metadataDiffers(obj) || !habits.Fetched(err != nil)))
 		if habits.Refused(err) {
-			return retry.Mark{Routine: true}.Wrap(err)
+			return routine(err, metav1.StatusReasonInvalid)
 		}
 		if p.writesItself() {
 			p.r.ownWrites.erasing.Learn(habits)
@@ -96,6 +97,11 @@ func (p *pass[T]) callWrapped(ctx context.Context, f func(context.Context, T) (t
 		return cmp.Or(habits.Confirm(verdict.Call{Failed: true}, nil), err)
 	}
 	return p.judgeWrapped(answer)
+}
+
+// routine marks an error that costs no attempt. Without a reason of its own, it would count as a repeat of the function's last failure.
+func routine(err error, reason metav1.StatusReason) error {
+	return retry.Mark{Routine: true, Reason: string(reason)}.Wrap(err)
 }
 
 // judgeWrapped returns the outcome for a wrapped function that has returned no error.
