@@ -235,8 +235,7 @@ func TestRequeueBesideAPhaseOfUnknownMeaningNamesTheCure(t *testing.T) {
 		db.Status.Phase = "Running"
 		return 5 * time.Minute, nil
 	})
-	verdict, err := kstatus.Of(s.Advance(time.Hour))
-	require.NoError(t, err)
+	verdict := verdictOf(t, s.Advance(time.Hour))
 	assert.Equal(t, kstatus.InProgress, verdict.Status)
 	assert.Regexp(t, "status.phase is Running.*Options.ReadyWhen", verdict.Message)
 }
@@ -351,10 +350,10 @@ func untyped(t *testing.T, kind string, spec map[string]any, f func(*unstructure
 	return s
 }
 
-func verdictOf(t *testing.T, obj runtime.Object) kstatus.Status {
+func verdictOf(t *testing.T, obj runtime.Object) kstatus.Verdict {
 	verdict, err := kstatus.Of(obj)
 	require.NoError(t, err)
-	return verdict.Status
+	return verdict
 }
 
 func TestRunningIsUnfinishedOnAKindWhoseWorkEnds(t *testing.T) {
@@ -364,10 +363,10 @@ func TestRunningIsUnfinishedOnAKindWhoseWorkEnds(t *testing.T) {
 			require.NoError(t, unstructured.SetNestedField(u.Object, phase, "status", "phase"))
 			return 0
 		})
-		assert.Equal(t, want, verdictOf(t, s.Advance(time.Minute)), kind)
+		assert.Equal(t, want, verdictOf(t, s.Advance(time.Minute)).Status, kind)
 		phase = "Succeeded"
 		s.Enqueue()
-		assert.Equal(t, kstatus.Current, verdictOf(t, s.Advance(time.Second)), kind)
+		assert.Equal(t, kstatus.Current, verdictOf(t, s.Advance(time.Second)).Status, kind)
 	}
 }
 
@@ -389,12 +388,12 @@ func TestShorterRequeueAfterAnEditIsAWaitUnlessTheSpecAsksForIt(t *testing.T) {
 			require.NoError(t, unstructured.SetNestedField(u.Object, "Synced", "status", "phase"))
 			return delay
 		})
-		require.Equal(t, kstatus.Current, verdictOf(t, s.Advance(time.Second)))
+		require.Equal(t, kstatus.Current, verdictOf(t, s.Advance(time.Second)).Status)
 		delay = c.delay
 		s.Edit(func(u *unstructured.Unstructured) { u.Object["spec"] = c.edit })
-		assert.Equal(t, c.want, verdictOf(t, s.Advance(10*time.Minute)), c.edit)
+		assert.Equal(t, c.want, verdictOf(t, s.Advance(10*time.Minute)).Status, c.edit)
 		s.Restart()
-		assert.Equal(t, c.want, verdictOf(t, s.Advance(10*time.Minute)), c.edit)
+		assert.Equal(t, c.want, verdictOf(t, s.Advance(10*time.Minute)).Status, c.edit)
 	}
 }
 
@@ -415,12 +414,11 @@ func TestErrorTextInTheStatusIsNotReady(t *testing.T) {
 		require.NoError(t, unstructured.SetNestedField(u.Object, failure, "status", "lastError"))
 		return 0
 	})
-	verdict, err := kstatus.Of(s.Advance(time.Minute))
-	require.NoError(t, err)
+	verdict := verdictOf(t, s.Advance(time.Minute))
 	assert.Equal(t, kstatus.InProgress, verdict.Status)
 	assert.Contains(t, verdict.Message, "status.lastError is 400 invalid")
 	failure = ""
-	assert.Equal(t, kstatus.Current, verdictOf(t, s.Settle()))
+	assert.Equal(t, kstatus.Current, verdictOf(t, s.Settle()).Status)
 }
 
 func TestTooFewReadyReplicasAreNotReady(t *testing.T) {
@@ -431,14 +429,13 @@ func TestTooFewReadyReplicasAreNotReady(t *testing.T) {
 		return 0
 	})
 	for _, want := range []string{"status.availableReplicas is 0 of 2", "status.readyReplicas is 1 of 2"} {
-		verdict, err := kstatus.Of(s.Advance(time.Minute))
-		require.NoError(t, err)
+		verdict := verdictOf(t, s.Advance(time.Minute))
 		assert.Equal(t, kstatus.InProgress, verdict.Status)
 		assert.Contains(t, verdict.Message, want)
 		ready++
 	}
-	assert.Equal(t, kstatus.Current, verdictOf(t, s.Settle()))
+	assert.Equal(t, kstatus.Current, verdictOf(t, s.Settle()).Status)
 	ready = 0
 	s.Edit(func(u *unstructured.Unstructured) { u.Object["spec"] = map[string]any{"replicas": int64(0)} })
-	assert.Equal(t, kstatus.Current, verdictOf(t, s.Settle()))
+	assert.Equal(t, kstatus.Current, verdictOf(t, s.Settle()).Status)
 }

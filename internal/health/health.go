@@ -118,9 +118,12 @@ func Busy(obj shape.Object, ignore Ignore) Evidence {
 		if (isWord(value) && isBusy(strings.ToLower(value)) || f.name == "ready" && value == "false") && !slices.Contains(ignore.Fields, f.name) {
 			return Evidence{Sign: Negative, Name: f.path, Value: value}
 		}
-	}
-	if e := Read(obj, ignore); stillRunning(obj, e.Value) {
-		return e
+		if !stillRunning(obj, value) {
+			continue
+		}
+		if e := Read(obj, ignore); e.Name == f.path { // Nothing else in the status outweighs it.
+			return e
+		}
 	}
 	return Evidence{}
 }
